@@ -1,0 +1,118 @@
+// One read of the rows gives the logits, the sigmoid, the loss and the gradient.
+//
+// A team of LANES threads holds a row of VECTORS vec4s in registers, PER_LANE in each thread, and neighbouring
+// threads read neighbouring addresses. A team works on ROWS_AT_ONCE rows (at most 4), so that one exchange sums
+// all their logits. Each workgroup takes `params.rounds` such turns and writes one record of partial sums:
+//   [loss, Σ r, Σ h, held-out loss], Σ r·x and, with CURVATURE, Σ h·x and Σ h·x², each VECTORS long.
+// The host writes each `for_each` out in full, so that the arrays stay in registers.
+
+@group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
+// The intercept, three zeros, then the coefficients.
+@group(0) @binding(2) var<storage, read> theta: array<vec4<f32>>;
+// The label of each row. With DETAILED: the label, the weight, the offset and the fold.
+@group(0) @binding(3) var<storage, read> facts: array<f32>;
+// With MORE_LOGITS: each row's logit from the columns that this kernel does not read.
+@group(0) @binding(4) var<storage, read> more_logits: array<f32>;
+// With KEEP_ROWS: each row's r and h. With LOGITS_ONLY, |z| in place of r.
+@group(0) @binding(5) var<storage, read_write> per_row: array<vec2<f32>>;
+@group(0) @binding(6) var<storage, read_write> partials: array<vec4<f32>>;
+
+const TEAMS = WORKGROUP / LANES;
+
+// Finishes one row from its dense logit. Returns [loss, r, h, held-out loss].
+fn finish_row(row: u32, dense_logit: f32, writes: bool) -> vec4<f32> {
+    var z = dense_logit + theta[0].x;
+    if row >= params.rows {
+        return vec4(0.0);
+    }
+    if MORE_LOGITS {
+        z += more_logits[row];
+    }
+    var y = facts[row];
+    var weights = vec2(1.0, 0.0);
+    if DETAILED {
+        y = facts[4u * row];
+        weights.x = facts[4u * row + 1u];
+        z += select(facts[4u * row + 2u], 0.0, LOGITS_ONLY);
+        weights = select(weights, weights.yx, u32(facts[4u * row + 3u]) == params.held_out);
+    }
+    var terms = vec4(0.0, select(0.0, abs(z), weights.x > 0.0), 0.0, 0.0);
+    if !LOGITS_ONLY {
+        let row_terms = logistic(z, y);
+        terms = vec4(weights.x * row_terms, weights.y * row_terms.x);
+    }
+    if KEEP_ROWS && writes {
+        per_row[row] = terms.yz;
+    }
+    return terms;
+}
+
+@compute @workgroup_size(WORKGROUP)
+fn main(place: Place) {
+    let thread = thread_of(place);
+    let lane = thread % LANES;
+    // Keeps the binding in variants that have no columns.
+    _ = x[0];
+    var w: array<vec4<f32>, max(PER_LANE, 1u)>;
+    var rx: array<vec4<f32>, max(PER_LANE, 1u)>;
+    var hx: array<vec4<f32>, max(PER_LANE, 1u)>;
+    var hxx: array<vec4<f32>, max(PER_LANE, 1u)>;
+    var totals = vec4(0.0);
+    for_each (V, PER_LANE) {
+        w[V] = select(vec4(0.0), theta[1u + min(lane + V * LANES, VECTORS - 1u)], lane + V * LANES < VECTORS);
+    }
+
+    var first = place.group.x * params.rounds * ROWS_AT_ONCE * TEAMS + thread / LANES;
+    for (var turn = 0u; turn < params.rounds; turn++) {
+        var rows: array<array<vec4<f32>, max(PER_LANE, 1u)>, ROWS_AT_ONCE>;
+        var dots = vec4(0.0);
+        for_each (R, ROWS_AT_ONCE) {
+            // Threads past the last row or column read the last one again. Their weights are zero.
+            let start = min(first + R * TEAMS, params.rows - 1u) * VECTORS;
+            var products = vec4(0.0);
+            for_each (V, PER_LANE) {
+                rows[R][V] = x[start + min(lane + V * LANES, VECTORS - 1u)];
+                products += rows[R][V] * w[V];
+            }
+            dots[R] = (products.x + products.y) + (products.z + products.w);
+        }
+        dots = sum_in_team(place, dots);
+
+        var turn_totals = vec4(0.0);
+        for_each (R, ROWS_AT_ONCE) {
+            let terms = finish_row(first + R * TEAMS, dots[R], lane == 0u);
+            turn_totals += terms;
+            for_each (V, PER_LANE) {
+                rx[V] += terms.y * rows[R][V];
+                if CURVATURE {
+                    hx[V] += terms.z * rows[R][V];
+                    hxx[V] += terms.z * rows[R][V] * rows[R][V];
+                }
+            }
+        }
+        totals += turn_totals;
+        first += ROWS_AT_ONCE * TEAMS;
+    }
+
+    let record = params.output + place.group.x * (1u + select(1u, 3u, CURVATURE) * VECTORS);
+    totals = sum_over_teams(place, totals);
+    if thread == 0u {
+        partials[record] = totals;
+    }
+    for_each (V, PER_LANE) {
+        let vector = thread + V * LANES;
+        let writes = thread < LANES && vector < VECTORS;
+        write_sum(place, rx[V], writes, record + 1u + vector);
+        if CURVATURE {
+            write_sum(place, hx[V], writes, record + 1u + VECTORS + vector);
+            write_sum(place, hxx[V], writes, record + 1u + 2u * VECTORS + vector);
+        }
+    }
+}
+
+fn write_sum(place: Place, value: vec4<f32>, writes: bool, at: u32) {
+    let sum = sum_over_teams(place, value);
+    if writes {
+        partials[at] = sum;
+    }
+}

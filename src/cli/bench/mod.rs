@@ -1,0 +1,137 @@
+//! `wlogit bench`
+
+mod generate;
+mod measure;
+
+use super::show::{self, Screen};
+use super::train::FitFlags;
+use crate::engine::gpu::{self, AdapterKind};
+use crate::{Device, Options, Penalty, Result, encode};
+use generate::Workload;
+use measure::Timing;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  wlogit bench
+  wlogit bench --rows 5000000 --columns 200
+  wlogit bench data.csv --target result";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Bench {
+    /// Files to use instead of generated data
+    data: Vec<PathBuf>,
+    /// The kind of data to generate
+    #[arg(long, default_value = "dense", conflicts_with = "data")]
+    workload: Workload,
+    /// Rows to generate [default: about 25 million values' worth]
+    #[arg(long, value_name = "N", conflicts_with = "data", value_parser = clap::value_parser!(u32).range(100..))]
+    rows: Option<u32>,
+    /// Columns to generate
+    #[arg(long, value_name = "N", conflicts_with = "data", value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
+    columns: Option<u32>,
+    #[command(flatten)]
+    fit: FitFlags,
+}
+
+#[derive(serde::Serialize)]
+struct Report {
+    rows: usize,
+    columns: usize,
+    /// What a pass has to read.
+    bytes: usize,
+    devices: Vec<Timing>,
+    /// The device that `auto` takes for this data.
+    auto: &'static str,
+    verdict: String,
+}
+
+impl Bench {
+    pub fn run(self, screen: Screen) -> Result<()> {
+        let mut options = self.fit.options()?;
+        let source = if self.data.is_empty() {
+            options.penalty = if options.penalty == Penalty::WhereNeeded { Penalty::C(1.0) } else { options.penalty };
+            self.workload.generate(self.rows, self.columns, options.seed)?
+        } else {
+            self.fit.open(&self.data)?
+        };
+        let encoded = encode::encode(&source, &options.columns, false, &options.cancel)?;
+        let shape = encoded.matrix.shape();
+
+        let mut devices = vec![measure::cpu(&encoded, &Options { device: Device::Cpu, ..options.clone() })?];
+        let listing = std::time::Instant::now();
+        let numbers = match options.device {
+            Device::Auto => (0..gpu::adapters().len())
+                .filter(|&n| n == 0 || gpu::adapters()[n].kind != AdapterKind::Software)
+                .collect(),
+            Device::Gpu(number) => vec![gpu::adapter(number).map(|_| number)?],
+            Device::Cpu | Device::Reference => Vec::new(),
+        };
+        let listing = listing.elapsed().as_secs_f64();
+        for &number in &numbers {
+            devices.push(measure::gpu(&encoded, number, listing, &options)?);
+        }
+        let auto = if Device::for_shape(shape) == Device::Cpu { "cpu" } else { "gpu" };
+        let verdict = verdict(&devices, auto);
+        let report = Report {
+            rows: shape.rows,
+            columns: shape.columns,
+            bytes: measure::bytes(&encoded.matrix),
+            devices,
+            auto,
+            verdict,
+        };
+        screen.result(&report, || describe(&report))
+    }
+}
+
+fn verdict(devices: &[Timing], auto: &str) -> String {
+    let Some(gpu) = devices[1..].iter().min_by(|a, b| a.total_seconds.total_cmp(&b.total_seconds)) else {
+        return "No GPU was timed.".into();
+    };
+    let compare = |gpu: f64, cpu: f64| {
+        if gpu <= cpu { format!("{:.1} times faster", cpu / gpu) } else { format!("{:.1} times slower", gpu / cpu) }
+    };
+    let cpu = &devices[0];
+    let auto_was = if (auto == "gpu") == (gpu.total_seconds < cpu.total_seconds) { "right" } else { "wrong" };
+    format!(
+        "{}A pass is {} on the GPU than on the CPU. With start-up and upload, a fit is {}.\n--device auto takes the {} for this data, which is {auto_was}.",
+        if gpu.software {
+            "The GPU here is a software adapter: its speed says nothing about a real one.\n"
+        } else {
+            ""
+        },
+        compare(gpu.pass_seconds, cpu.pass_seconds),
+        compare(gpu.total_seconds, cpu.total_seconds),
+        auto.to_uppercase(),
+    )
+}
+
+fn describe(report: &Report) -> String {
+    let row = |name: &str, cell: &dyn Fn(&Timing) -> String| {
+        [name.to_owned()].into_iter().chain(report.devices.iter().map(cell)).collect()
+    };
+    let rows = [
+        row("", &|timing| timing.device.clone()),
+        row("error against the reference", &|timing| format!("{:.1e}", timing.error)),
+        row("start-up", &|timing| show::duration(timing.start_seconds)),
+        row("upload", &|timing| show::duration(timing.upload_seconds)),
+        row("pass", &|timing| show::duration(timing.pass_seconds)),
+        row("  timed by", &|timing| timing.clock.into()),
+        row("  GB/s", &|timing| format!("{:.1}", timing.gigabytes_per_second)),
+        row("  share of the ceiling", &|timing| {
+            format!(
+                "{:.0}% of {:.1}",
+                100.0 * timing.gigabytes_per_second / timing.ceiling_gigabytes_per_second,
+                timing.ceiling_gigabytes_per_second
+            )
+        }),
+        row("fit, data in place", &|timing| show::duration(timing.fit_seconds)),
+        row("  passes", &|timing| format!("{:.1}", timing.passes)),
+        row("  objective", &|timing| format!("{:.9} ({})", timing.objective, timing.status)),
+        row("time to a model", &|timing| show::duration(timing.total_seconds)),
+    ];
+    let size = format!("{} rows, {} columns, {:.1} MB", report.rows, report.columns, report.bytes as f64 / 1e6);
+    format!("{size}\n\n{}\n{}", show::table(1, rows), report.verdict)
+}

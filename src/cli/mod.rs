@@ -1,0 +1,92 @@
+//! The command line: one file for each command.
+
+mod bench;
+mod devices;
+mod evaluate;
+mod flags;
+mod predict;
+mod show;
+mod train;
+
+use crate::{Error, Result};
+use clap::{Parser, Subcommand};
+use std::io::Write;
+
+const EXAMPLES: &str = "\
+Examples:
+  wlogit train students.csv --target result -o model.json
+  wlogit predict model.json new_students.csv -o predictions.csv
+  wlogit evaluate model.json test.csv
+
+Exit codes: 0 done; 1 bad input or failure; 2 wrong usage; 3 the fit did not converge.";
+
+/// Logistic regression on large data, on any GPU or the CPU
+#[derive(Parser)]
+#[command(name = "wlogit", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    /// Print no progress, notes or tables; only what is asked for, and warnings
+    #[arg(short, long, global = true, help_heading = "Output")]
+    quiet: bool,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Machine", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fit a model
+    Train(Box<train::Train>),
+    /// Write a prediction and probabilities for each row
+    Predict(predict::Predict),
+    /// Measure a model on labelled data
+    Evaluate(evaluate::Evaluate),
+    /// Check each device against the reference, then time it
+    Bench(Box<bench::Bench>),
+    /// List the CPU and the GPUs
+    Devices,
+}
+
+/// How a command ended, when it did not fail.
+#[derive(Clone, Copy)]
+enum Outcome {
+    Done = 0,
+    NotConverged = 3,
+}
+
+/// Runs the command, and returns its exit code.
+pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            drop(error.print());
+            return error.exit_code() as u8;
+        }
+    };
+    match dispatch(arguments) {
+        Ok(outcome) => outcome as u8,
+        Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => 0,
+        Err(error) => {
+            drop(writeln!(std::io::stderr(), "error: {error}"));
+            if matches!(error, Error::Usage(_)) { 2 } else { 1 }
+        }
+    }
+}
+
+fn dispatch(Arguments { command, json, quiet, threads }: Arguments) -> Result<Outcome> {
+    let screen = show::Screen { json, quiet };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).build();
+    pool.map_err(|error| Error::Input(format!("threads could not be started ({error}). Try --threads 1")))?.install(
+        || match command {
+            Command::Train(train) => train.run(screen),
+            Command::Predict(predict) => predict.run(screen).map(|()| Outcome::Done),
+            Command::Evaluate(evaluate) => evaluate.run(screen).map(|()| Outcome::Done),
+            Command::Bench(bench) => bench.run(screen).map(|()| Outcome::Done),
+            Command::Devices => devices::run(screen).map(|()| Outcome::Done),
+        },
+    )
+}

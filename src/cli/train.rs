@@ -1,0 +1,232 @@
+//! `wlogit train`
+
+use super::Outcome;
+use super::flags::{self, Reading};
+use super::show::{self, Screen};
+use crate::error::quoted;
+use crate::{ColumnOptions, Device, Error, Method, Missing, Model, Options, Penalty, Result, Source, Status};
+use indicatif::ProgressBar;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+const EXAMPLES: &str = "\
+Examples:
+  wlogit train students.csv --target result -o model.json
+  wlogit train X.npy --labels y.npy --C 1 --device gpu
+
+The fit stops when the objective is within --tol of its minimum, and an unpenalised fit is also within
+0.01 standard errors of it. Exit code 3 means that it did not get there.";
+
+/// A model with more features than this shows only its first ones.
+const SHOWN_FEATURES: usize = 60;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Train {
+    /// Files to learn from
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+    /// Where to save the model
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    fit: FitFlags,
+}
+
+/// Everything that describes a fit. `bench` takes these too.
+#[derive(clap::Args)]
+pub struct FitFlags {
+    /// The column to predict, by name or as "last"
+    #[arg(short, long, value_name = "COLUMN", conflicts_with = "labels")]
+    target: Option<String>,
+    /// The labels of an array: an NPY vector, or text with one on each line
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+
+    /// Use only these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
+    features: Vec<String>,
+    /// Leave these columns out
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
+    ignore: Vec<String>,
+    /// Read these columns as levels, even if they hold numbers
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
+    categorical: Vec<String>,
+    /// The level that an unpenalised fit holds at 0
+    #[arg(long, value_name = "COLUMN=LEVEL", value_parser = column_and_level, help_heading = "Columns")]
+    reference: Vec<(String, String)>,
+    /// The class that the coefficients score [default: the last in sort order]
+    #[arg(long, value_name = "LABEL", allow_hyphen_values = true, help_heading = "Columns")]
+    positive: Option<String>,
+    /// Pool levels with fewer rows than this
+    #[arg(long, value_name = "N", help_heading = "Columns")]
+    min_count: Option<usize>,
+    /// How dates are written, such as %d/%m/%Y
+    #[arg(long, value_name = "PATTERN", help_heading = "Reading")]
+    date_format: Option<String>,
+
+    /// What a gap among the features does
+    #[arg(long, default_value = "impute", help_heading = "Rows")]
+    missing: Missing,
+
+    /// The penalty's strength, on standardised coefficients as in glmnet; 0 insists on none
+    #[arg(long, value_name = "L", group = "strength", allow_negative_numbers = true, help_heading = "Penalty")]
+    lambda: Option<f64>,
+    /// The inverse strength, on coefficients in the data's units as in scikit-learn
+    #[arg(
+        short = 'C',
+        long = "C",
+        value_name = "C",
+        group = "strength",
+        allow_negative_numbers = true,
+        help_heading = "Penalty"
+    )]
+    c: Option<f64>,
+    /// Penalise each coefficient times its column's scale
+    #[arg(long, overrides_with = "no_standardize", help_heading = "Penalty")]
+    standardize: bool,
+    /// Penalise coefficients in the data's own units
+    #[arg(long, help_heading = "Penalty")]
+    no_standardize: bool,
+
+    /// auto is L-BFGS on a sampled Hessian; gd is batch gradient descent
+    #[arg(long, default_value = "auto", value_parser = ["auto", "gd"], help_heading = "Solver")]
+    solver: String,
+    /// With --solver gd: the textbook loop, on raw columns from zero, for --max-iter steps
+    #[arg(long, value_name = "A", allow_negative_numbers = true, help_heading = "Solver")]
+    learning_rate: Option<f64>,
+    /// The most steps [default: 1000, or 10000 for gd]
+    #[arg(long, value_name = "N", help_heading = "Solver")]
+    max_iter: Option<usize>,
+    /// How close to its minimum the objective must come, relative to it
+    #[arg(long, value_name = "T", default_value = "1e-6", help_heading = "Solver")]
+    tol: f64,
+    /// Chooses samples and folds
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Solver")]
+    seed: u64,
+
+    /// auto, cpu, gpu, gpu:N or reference
+    #[arg(long, default_value = "auto", help_heading = "Machine")]
+    device: Device,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+fn column_and_level(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(column, level)| (column.into(), level.into())).ok_or("write it as COLUMN=LEVEL")
+}
+
+impl FitFlags {
+    pub fn open(&self, data: &[PathBuf]) -> Result<Source> {
+        Source::open(data, self.labels.as_deref(), &self.reading.options())
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        let method = match (self.solver.as_str(), self.learning_rate) {
+            ("gd", learning_rate) => Method::GradientDescent { learning_rate },
+            (_, None) => Method::Auto,
+            (_, Some(_)) => {
+                return Err(Error::Usage("--learning-rate needs --solver gd. The default solver has none".into()));
+            }
+        };
+        let columns = ColumnOptions {
+            target: self.target.clone(),
+            features: self.features.clone(),
+            ignore: self.ignore.clone(),
+            categorical: self.categorical.clone(),
+            references: self.reference.clone(),
+            positive: self.positive.clone(),
+            min_count: self.min_count.unwrap_or(0),
+            missing: self.missing,
+            date_format: self.date_format.clone(),
+            ..ColumnOptions::default()
+        };
+        let options = Options {
+            columns,
+            penalty: self.lambda.map(Penalty::Lambda).or(self.c.map(Penalty::C)).unwrap_or_default(),
+            standardize: flags::either(self.standardize, self.no_standardize),
+            method,
+            max_iterations: self.max_iter,
+            tolerance: self.tol,
+            seed: self.seed,
+            device: self.device.clone(),
+            ..Options::default()
+        };
+        options.check().map(|()| options)
+    }
+}
+
+impl Train {
+    pub(super) fn run(self, screen: Screen) -> Result<Outcome> {
+        let started = Instant::now();
+        let options = self.fit.options()?;
+        flags::check_output(self.output.as_ref(), self.data.iter().chain(&self.fit.labels))?;
+        let spinner =
+            if screen.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner().with_message("reading") };
+        if !spinner.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        }
+        let progress = |step: crate::Progress| {
+            spinner.set_message(format!("step {}, objective {:.8}", step.iteration, step.objective))
+        };
+        let trained =
+            self.fit.open(&self.data).and_then(|source| crate::train_with_progress(&source, &options, &progress));
+        spinner.finish_and_clear();
+        let crate::Trained { model, notes } = trained?;
+        screen.notes(&notes);
+        if let Some(path) = &self.output {
+            model.save(path)?;
+        }
+
+        let printed = if screen.json {
+            model.write_json(std::io::BufWriter::new(std::io::stdout().lock())).map_err(Error::io("standard output"))
+        } else if screen.quiet && self.output.is_some() {
+            Ok(())
+        } else {
+            show::print(&describe(&model, started.elapsed().as_secs_f64()))
+        };
+        screen.warn(match model.fit.status {
+            Status::Converged => return printed.map(|()| Outcome::Done),
+            Status::MaxIter => "the fit did not converge: it ran out of steps. Raise --max-iter",
+            Status::Stalled => {
+                "the fit did not converge: no step helped any more. Add a penalty such as --C 1, or loosen --tol"
+            }
+            Status::Separated => {
+                "the classes are separated, so some coefficients have no finite optimum. Add a penalty such as --C 1"
+            }
+        });
+        Ok(Outcome::NotConverged)
+    }
+}
+
+fn describe(model: &Model, seconds: f64) -> String {
+    let heading = match &model.classes[..] {
+        [_, positive] => vec![format!("log-odds of {}", quoted(positive))],
+        classes => classes.iter().take(12).cloned().collect(),
+    };
+    let row = |name: String, value: &dyn Fn(usize) -> f64| {
+        [name].into_iter().chain((0..heading.len()).map(|k| show::number(value(k)))).collect()
+    };
+    let features =
+        (0..model.width().min(SHOWN_FEATURES)).map(|j| row(model.feature_name(j), &|k| model.coefficients[k][j]));
+    let top = [[vec!["feature".into()], heading.clone()].concat(), row("(intercept)".into(), &|k| model.intercepts[k])];
+    let mut text = show::table(1, top.into_iter().chain(features));
+    if model.width() > SHOWN_FEATURES || model.outputs() > heading.len() {
+        text +=
+            &format!("… {} coefficients in all: see --json, or save them with -o\n", model.width() * model.outputs());
+    }
+    let fit = &model.fit;
+    let mut facts = vec![("rows", fit.rows.to_string()), ("log loss", show::number(-fit.log_likelihood / fit.weight))];
+    facts.extend(
+        (model.penalty.lambda > 0.0).then(|| {
+            ("objective", format!("{} with lambda {:.4e}", show::number(fit.objective), model.penalty.lambda))
+        }),
+    );
+    facts.push((
+        "status",
+        format!("{} after {}, {:.1} passes", fit.status, crate::error::counted(fit.iterations, "step"), fit.passes),
+    ));
+    facts.extend([("device", fit.device.clone()), ("time", show::duration(seconds))]);
+    text + "\n" + &show::pairs(facts)
+}

@@ -1,0 +1,41 @@
+//! Arrays need no encoding: their values are used where they lie.
+
+use super::{ColumnOptions, Encoded, Encoder, classes};
+use crate::error::bad_input;
+use crate::matrix::{Block, Matrix};
+use crate::read::Array;
+use crate::{Error, Result};
+
+pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
+    let ColumnOptions { target, features, ignore, categorical, references, weights, offset, trials, .. } = options;
+    let names_a_column = [target, weights, offset, trials].iter().any(|name| name.is_some());
+    if names_a_column || features.len() + ignore.len() + categorical.len() + references.len() > 0 {
+        return Err(Error::Usage(
+            "an array has no named columns to choose from. Give its labels with --labels FILE".into(),
+        ));
+    }
+    let Some(labels) = &array.labels else { bad_input!("an array holds no labels. Give them with --labels FILE") };
+    let spellings: Vec<_> =
+        labels.names.iter().map(|name| (name.as_str(), array.rows() / labels.names.len())).collect();
+    let (classes, class_of) = classes::from_spellings("the target", &spellings, options.positive.as_deref())?;
+    let labels = labels.classes(&class_of);
+
+    let mut first = 0;
+    let blocks = array.parts.iter().map(|part| {
+        let rows = first..first + part.dense.rows;
+        first = rows.end;
+        let weights = array.weights.as_ref().map(|weights| weights.slice(rows.clone()));
+        Block { weights, ..Block::new(part.dense.clone(), part.sparse.clone(), labels.slice(rows)) }
+    });
+    Ok(Encoded {
+        matrix: Matrix::new(blocks.collect(), 0, classes.len()).into(),
+        encoder: Encoder::Array { first_index: 1 },
+        classes,
+        feature_names: None,
+        features: array.columns,
+        feature_of_column: (0..array.columns as u32).collect(),
+        factors: Vec::new(),
+        narrowed: false,
+        notes: Vec::new(),
+    })
+}

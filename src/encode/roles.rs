@@ -1,0 +1,123 @@
+//! The columns that describe a row rather than its features: target, weight, offset and trials.
+
+use super::classes;
+use crate::Result;
+use crate::error::{bad_input, quoted};
+use crate::read::number::Style;
+use crate::read::{Batch, Parse, Table};
+use serde::{Deserialize, Serialize};
+
+/// The names of those columns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RowColumns {
+    /// The class or, with trials, the number of successes.
+    pub target: Option<String>,
+    /// Frequencies.
+    pub weights: Option<String>,
+    /// Added to the logit.
+    pub offset: Option<String>,
+    /// The number of trials.
+    pub trials: Option<String>,
+}
+
+/// What they say of each row of a batch.
+#[derive(Default)]
+pub struct RowFacts {
+    /// The target's distinct spellings. Empty with trials.
+    pub spellings: Vec<String>,
+    /// The index of the row's spelling or, with trials, its share of successes.
+    pub labels: Vec<f32>,
+    /// Weight times trials.
+    pub weights: Option<Vec<f64>>,
+    /// Offsets.
+    pub offsets: Option<Vec<f64>>,
+}
+
+impl RowColumns {
+    fn named(&self) -> impl Iterator<Item = &String> {
+        [&self.target, &self.weights, &self.offset, &self.trials].into_iter().flatten()
+    }
+
+    /// How to read them. These entries must come last in a batch's plan.
+    pub fn plan(&self, table: &dyn Table) -> Result<Vec<(usize, Parse)>> {
+        let mut plan = self.named().map(|name| Ok((table.find(name)?, Parse::Number))).collect::<Result<Vec<_>>>()?;
+        if self.target.is_some() && self.trials.is_none() {
+            plan[0].1 = Parse::Text;
+        }
+        Ok(plan)
+    }
+
+    /// Marks the rows that have a target.
+    pub fn labelled(&self, batch: &Batch, style: &Style) -> Vec<bool> {
+        let target = || &batch.columns[batch.columns.len() - self.named().count()];
+        match (&self.target, &self.trials) {
+            (None, _) => vec![true; batch.rows],
+            (_, Some(_)) => target().numbers().values.iter().map(|value| !value.is_nan()).collect(),
+            (_, None) => {
+                let text = target().text();
+                let present =
+                    |label: &String| !classes::is_missing(label, text.levels.iter().map(String::as_str), style);
+                let present: Vec<bool> = text.levels.iter().map(present).collect();
+                text.codes.iter().map(|&code| present[code as usize]).collect()
+            }
+        }
+    }
+
+    /// Fails on a word in any of these columns that holds numbers. Call it before rows are removed.
+    pub fn check_strays(&self, batch: &Batch) -> Result<()> {
+        let columns = &batch.columns[batch.columns.len() - self.named().count()..];
+        for (name, column) in self.named().zip(columns) {
+            if let crate::read::Column::Numbers(crate::read::Numbers { stray: Some((row, text)), .. }) = column {
+                bad_input!(
+                    "{}: {} is not a finite number. Correct it, or remove the row",
+                    batch.place.of(*row, name),
+                    quoted(text)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads and checks the facts of a batch in which every row is labelled.
+    pub fn facts(&self, batch: &Batch) -> Result<RowFacts> {
+        let mut columns = batch.columns[batch.columns.len() - self.named().count()..].iter();
+        let target = self.target.as_ref().and_then(|_| columns.next());
+        let mut numbers = |name: &Option<String>, least: f64, what: &str| {
+            let Some(name) = name else { return Ok(None) };
+            let values = &columns.next().expect("a planned column").numbers().values;
+            match values.iter().position(|value| value.is_nan() || *value < least) {
+                Some(row) if values[row].is_nan() => {
+                    bad_input!("{}: {what} is missing. Fill it in, or remove the row", batch.place.of(row, name))
+                }
+                Some(row) => {
+                    bad_input!("{}: {what} is {}, but cannot be negative", batch.place.of(row, name), values[row])
+                }
+                None => Ok(Some(values.clone())),
+            }
+        };
+        let weights = numbers(&self.weights, 0.0, "the weight")?;
+        let offsets = numbers(&self.offset, f64::MIN, "the offset")?;
+        let mut facts = RowFacts { weights, offsets, ..RowFacts::default() };
+        match (target, numbers(&self.trials, 0.0, "the number of trials")?) {
+            (None, _) => {}
+            (Some(target), None) => {
+                facts.spellings = target.text().levels.clone();
+                facts.labels = target.text().codes.iter().map(|&code| code as f32).collect();
+            }
+            (Some(target), Some(trials)) => {
+                let weights = facts.weights.get_or_insert_with(|| vec![1.0; batch.rows]);
+                for (row, (&successes, trials)) in target.numbers().values.iter().zip(trials).enumerate() {
+                    if !(0.0..=trials).contains(&successes) {
+                        let place = batch.place.of(row, self.target.as_deref().unwrap_or_default());
+                        bad_input!(
+                            "{place}: {successes} successes in {trials} trials. The target must count from 0 to the trials"
+                        );
+                    }
+                    facts.labels.push(if trials > 0.0 { (successes / trials) as f32 } else { 0.0 });
+                    weights[row] *= trials;
+                }
+            }
+        }
+        Ok(facts)
+    }
+}

@@ -1,0 +1,207 @@
+//! Reads a table for training. Each column's kind is guessed from the first rows and checked against all of them.
+//! Where a guess was wrong, the table is read again.
+
+use super::assemble::{self, Gathered, Seen};
+use super::kind::{self, Doubt, Kind};
+use super::stage::{self, Candidate};
+use super::{ColumnOptions, Encoded, RowColumns};
+use crate::engine::Cancel;
+use crate::error::{bad_input, listed, quoted};
+use crate::read::{self, Batch, DateFormat, Parse, Table};
+use crate::solve::SMALL_DATA;
+use crate::{Error, Result};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub fn encode(table: &dyn Table, options: &ColumnOptions, keep_f64: bool, cancel: &Cancel) -> Result<Encoded> {
+    let date_format = options.date_format.as_deref().map(|pattern| {
+        DateFormat::new(pattern)
+            .ok_or_else(|| Error::Usage(format!("{} is not a date format. An example is %d/%m/%Y", quoted(pattern))))
+    });
+    let reader =
+        Reader { table, options, date_format: date_format.transpose()?, roles: row_columns(table, options)?, cancel };
+    let mut candidates = reader.candidates()?;
+    let mut notes = Vec::new();
+    loop {
+        let mut gathered = reader.read(&candidates, keep_f64)?;
+        let verdicts =
+            candidates.par_iter().zip(&mut gathered.columns).map(|(candidate, seen)| reader.judge(candidate, seen));
+        let verdicts: Vec<_> = verdicts.collect();
+        let (mut again, mut ids) = (false, Vec::new());
+        for (index, (candidate, verdict)) in candidates.iter_mut().zip(verdicts).enumerate() {
+            match verdict.map_err(|doubt| reader.explain(candidate, doubt))? {
+                Verdict::Keep => {}
+                Verdict::Id => ids.push(index),
+                Verdict::ReadAs(kind, settled) => (candidate.kind, candidate.settled, again) = (kind, settled, true),
+            }
+        }
+        if !ids.is_empty() {
+            let names = listed(ids.iter().map(|&index| &candidates[index].name));
+            notes.push(format!("left out as ids: {names}. Name a column in --features to use it"));
+        }
+        // Rows may have been dropped for gaps in a column that is now left out.
+        again |= !ids.is_empty() && gathered.incomplete > 0;
+        for &index in ids.iter().rev() {
+            candidates.remove(index);
+            gathered.remove_column(index);
+        }
+        if !again {
+            return assemble::assemble(table, options, reader.roles, &candidates, gathered, notes);
+        }
+    }
+}
+
+fn row_columns(table: &dyn Table, options: &ColumnOptions) -> Result<RowColumns> {
+    let resolve =
+        |name: &Option<String>| name.as_ref().map(|name| Ok(table.columns()[table.find(name)?].clone())).transpose();
+    let [target, weights, offset, trials] =
+        [&options.target, &options.weights, &options.offset, &options.trials].map(resolve);
+    let roles = RowColumns { target: target?, weights: weights?, offset: offset?, trials: trials? };
+    if roles.target.is_none() {
+        let distinct = |column: usize| table.preview(column).into_iter().collect::<HashSet<_>>().len();
+        let mut likely: Vec<usize> = (0..table.columns().len()).filter(|&column| distinct(column) <= 10).collect();
+        likely.sort_by_key(|&column| (distinct(column) != 2, std::cmp::Reverse(column)));
+        let names = if likely.is_empty() {
+            listed(table.columns())
+        } else {
+            listed(likely.iter().map(|&column| &table.columns()[column]))
+        };
+        return Err(Error::Usage(format!("name the column to predict with --target. It could be {names}")));
+    }
+    Ok(roles)
+}
+
+struct Reader<'a> {
+    table: &'a dyn Table,
+    options: &'a ColumnOptions,
+    date_format: Option<DateFormat>,
+    roles: RowColumns,
+    cancel: &'a Cancel,
+}
+
+enum Verdict {
+    Keep,
+    Id,
+    /// With whether that is final.
+    ReadAs(Kind, bool),
+}
+
+impl Reader<'_> {
+    fn candidates(&self) -> Result<Vec<Candidate>> {
+        let (table, options) = (self.table, self.options);
+        let find_all = |names: &[String]| names.iter().map(|name| table.find(name)).collect::<Result<HashSet<_>>>();
+        let (chosen, ignored, categorical) =
+            (find_all(&options.features)?, find_all(&options.ignore)?, find_all(&options.categorical)?);
+        let taken: Vec<usize> = self.roles.plan(table)?.into_iter().map(|(column, _)| column).collect();
+        if chosen.contains(&taken[0]) || taken[1..].contains(&taken[0]) {
+            bad_input!(
+                "{} is the target, so it cannot also be a feature, weight, offset or trials",
+                quoted(&table.columns()[taken[0]])
+            );
+        }
+        let is_used = |column: &usize| {
+            !ignored.contains(column)
+                && if chosen.is_empty() { !taken.contains(column) } else { chosen.contains(column) }
+        };
+        let candidate = |column: usize| {
+            let (name, settled) = (table.columns()[column].clone(), categorical.contains(&column));
+            let kind = if settled { Kind::Levels } else { self.guess(column) };
+            Candidate { name, column, kind, settled }
+        };
+        Ok((0..table.columns().len()).into_par_iter().with_min_len(64).filter(is_used).map(candidate).collect())
+    }
+
+    fn guess(&self, column: usize) -> Kind {
+        let (preview, style) = (self.table.preview(column), self.table.style());
+        let mut counts = BTreeMap::new();
+        preview.iter().for_each(|cell| *counts.entry(cell.as_str()).or_insert(0) += 1);
+        let kind = kind::decide(&Vec::from_iter(counts), style, self.date_format.as_ref()).unwrap_or(Kind::Levels);
+        let values = || preview.iter().map(|cell| style.classify(cell).value().unwrap_or(f64::NAN)).collect();
+        let may_be_id = self.options.features.is_empty() && kind::is_id_name(&self.table.columns()[column]);
+        if kind == Kind::Number && may_be_id && kind::are_serial(values()) { Kind::Serial } else { kind }
+    }
+
+    fn read(&self, candidates: &[Candidate], keep_f64: bool) -> Result<Gathered> {
+        let parse = |candidate: &Candidate| match &candidate.kind {
+            Kind::Number | Kind::Serial => Parse::Number,
+            Kind::Date(format) => Parse::Date(format.clone()),
+            Kind::Levels => Parse::Text,
+        };
+        let mut plan: Vec<_> = candidates.iter().map(|candidate| (candidate.column, parse(candidate))).collect();
+        plan.extend(self.roles.plan(self.table)?);
+        let values = AtomicUsize::new(0);
+        let is_large = |more: usize| !keep_f64 && values.fetch_add(more, Ordering::Relaxed) + more > SMALL_DATA;
+        let stage = |batch: Batch| {
+            let mut staged = stage::stage(batch, candidates, &self.roles, self.options.missing, self.table.style())?;
+            if is_large(staged.rows * candidates.len()) {
+                staged.numbers.narrow(staged.rows);
+            }
+            Ok(staged)
+        };
+        let target = format!("the target {}", quoted(self.roles.target.as_deref().unwrap_or_default()));
+        let mut gathered = Gathered::new(candidates, target);
+        read::scan(self.table.jobs(&plan), self.cancel, stage, |staged| gathered.add(staged))?;
+        // Which batches were staged first depends on timing, so in the end all are treated alike.
+        gathered.narrowed = is_large(0);
+        if gathered.narrowed {
+            gathered.batches.par_iter_mut().for_each(|batch| batch.numbers.narrow(batch.rows));
+        }
+        Ok(gathered)
+    }
+
+    fn judge(&self, candidate: &Candidate, seen: &mut Seen) -> Result<Verdict, Doubt> {
+        Ok(match seen {
+            _ if candidate.settled => Verdict::Keep,
+            Seen::Number(facts) if facts.has_strays => Verdict::ReadAs(Kind::Levels, false),
+            Seen::Number(_) => Verdict::Keep,
+            Seen::Serial(values) => match kind::are_serial(std::mem::take(values)) {
+                true => Verdict::Id,
+                false => Verdict::ReadAs(Kind::Number, false),
+            },
+            Seen::Levels(levels) => {
+                let cells: Vec<_> = levels.iter().map(|(cell, tally)| (cell.as_str(), tally.0)).collect();
+                match kind::decide(&cells, self.table.style(), self.date_format.as_ref())? {
+                    Kind::Levels if self.options.features.is_empty() && kind::is_text_id(&cells) => Verdict::Id,
+                    Kind::Levels => Verdict::Keep,
+                    kind => Verdict::ReadAs(kind, true),
+                }
+            }
+        })
+    }
+
+    /// Finds where the doubtful cell stands, and says what would settle it.
+    fn explain(&self, candidate: &Candidate, doubt: Doubt) -> Error {
+        let name = quoted(&candidate.name);
+        let (cell, problem) = match &doubt {
+            Doubt::Stray { cell, among } => (
+                cell,
+                format!(
+                    "stands in a column of {among}. Correct it, mark it as missing with --na {}, or use --categorical {name} or --ignore {name}",
+                    quoted(cell)
+                ),
+            ),
+            Doubt::OtherDecimal(cell) => {
+                let mark = char::from(self.table.style().decimal.other().mark());
+                (
+                    cell,
+                    format!(
+                        "has another decimal mark than the file was read with. Use --decimal {mark} or --categorical {name}"
+                    ),
+                )
+            }
+            Doubt::DateOrder { cell, patterns: [a, b] } => {
+                (cell, format!("could be day-first or month-first. Use --date-format {a} or --date-format {b}"))
+            }
+        };
+        let complain = |batch: Batch| {
+            let text = batch.columns[0].text();
+            match text.codes.iter().position(|&code| text.levels[code as usize] == *cell) {
+                Some(row) => bad_input!("{}: {} {problem}", batch.place.of(row, &candidate.name), quoted(cell)),
+                None => Ok(()),
+            }
+        };
+        let found = read::scan(self.table.jobs(&[(candidate.column, Parse::Text)]), self.cancel, complain, Ok);
+        found.err().unwrap_or_else(|| Error::Input(format!("{} changed while it was being read", self.table.name())))
+    }
+}

@@ -1,0 +1,86 @@
+//! The Gram matrix of the rows that a pass has drawn.
+
+use crate::Result;
+use crate::engine::{Cancel, Gram, Groups};
+use crate::linalg::{PARALLEL_SIDE, Symmetric};
+use crate::matrix::{Block, Matrix};
+use crate::simd::{MAX_LANES, Real};
+use rayon::prelude::*;
+
+/// A drawn row.
+#[derive(Clone, Copy)]
+pub struct Pick<'a> {
+    pub block: &'a Block,
+    pub row: usize,
+    pub weight: f64,
+}
+
+/// Σ weight·xxᵀ over the picks, which are in row order.
+pub fn of_picks<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, cancel: &Cancel) -> Result<Symmetric> {
+    let side = gram.side(matrix.shape());
+    let width = 1 + gram.groups.map_or(matrix.shape().dense_columns, |groups| groups.dense);
+    // A wide product uses every thread by itself. Otherwise the rows are shared out.
+    let parts = if width >= PARALLEL_SIDE { 1 } else { (picks.len() * side / (1 << 21)).clamp(1, 16) };
+    if parts == 1 {
+        return of_part::<T>(matrix, picks, gram, width, cancel);
+    }
+    let parts = picks.par_chunks(picks.len().div_ceil(parts));
+    let parts: Vec<_> = parts.map(|picks| of_part::<T>(matrix, picks, gram, width, cancel)).collect::<Result<_>>()?;
+    let add = |mut total: Symmetric, part: Symmetric| {
+        crate::linalg::add_scaled(1.0, &part.values, &mut total.values);
+        total
+    };
+    Ok(parts.into_iter().reduce(add).expect("several parts"))
+}
+
+fn of_part<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, width: usize, cancel: &Cancel) -> Result<Symmetric> {
+    let mut total = Symmetric::zeros(gram.side(matrix.shape()));
+    let stride = width.next_multiple_of(MAX_LANES);
+    let (mut tile, mut scratch) = (Vec::new(), Vec::new());
+    for picks in picks.chunks(if width >= PARALLEL_SIDE { 2048 } else { 512 }) {
+        cancel.check()?;
+        tile.resize(picks.len() * stride, T::of(0.0));
+        if width >= PARALLEL_SIDE {
+            let strips = picks.par_chunks(128).zip(tile.par_chunks_mut(128 * stride));
+            strips.for_each(|(picks, tile)| gather(matrix, picks, gram.groups, tile, stride));
+        } else {
+            gather(matrix, picks, gram.groups, &mut tile, stride);
+        }
+        total.add_gram(&tile, width, stride, &mut scratch);
+    }
+    Ok(total)
+}
+
+/// Writes √weight·[1, dense columns or their groups] for each pick.
+fn gather<T: Real>(matrix: &Matrix, picks: &[Pick], groups: Option<&Groups>, tile: &mut [T], stride: usize) {
+    let columns = matrix.shape().dense_columns;
+    let mut ungrouped = Vec::new();
+    let mut done = 0;
+    for picks in picks.chunk_by(|a, b| std::ptr::eq(a.block, b.block)) {
+        let dense = &picks[0].block.dense;
+        let (rows, affine) = (picks.iter().map(|pick| pick.row), dense.frame.to(matrix.frame()));
+        let tile = &mut tile[done * stride..][..picks.len() * stride];
+        done += picks.len();
+        let Some(groups) = groups else {
+            dense.gather(rows, &affine, &mut tile[1..], stride);
+            continue;
+        };
+        ungrouped.resize(picks.len() * columns, T::of(0.0));
+        dense.gather(rows, &affine, &mut ungrouped, columns);
+        tile.fill(T::of(0.0));
+        for (row, out) in ungrouped.chunks(columns.max(1)).zip(tile.chunks_mut(stride)) {
+            for (&x, &group) in row.iter().zip(&groups.of_column).filter(|(_, group)| **group != Groups::NONE) {
+                out[1 + group as usize] += x;
+            }
+        }
+    }
+    #[inline(always)]
+    fn weigh<T: Real>(picks: &[Pick], tile: &mut [T], stride: usize) {
+        for (pick, row) in picks.iter().zip(tile.chunks_mut(stride)) {
+            let root = T::of(pick.weight.sqrt());
+            row.as_chunks_mut::<MAX_LANES>().0.iter_mut().for_each(|lanes| *lanes = lanes.map(|x| x * root));
+            row[0] = root;
+        }
+    }
+    fearless_simd::dispatch!(crate::simd::level(), _ => weigh(picks, tile, stride));
+}

@@ -1,0 +1,241 @@
+//! Finding adapters, and opening each at most once in a process.
+
+use super::kernel::Kernel;
+use super::recorder::Recorder;
+use crate::{Error, Result};
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use wgpu::{Backend, DeviceType, Features};
+
+const NO_ADAPTER: &str = "no GPU was found. Install your card's driver: on Linux, its Vulkan driver and the loader \
+    (Debian and Ubuntu: apt install libvulkan1 mesa-vulkan-drivers, or NVIDIA's own). Or use --device cpu";
+
+/// What kind of device an adapter is, the most wanted first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AdapterKind {
+    /// A card with its own memory.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A GPU seen through a virtual machine, or of unknown kind.
+    Virtual,
+    /// A program on the CPU that stands in for a GPU.
+    Software,
+}
+
+/// An adapter of this machine.
+pub struct Adapter {
+    /// Its kind.
+    pub kind: AdapterKind,
+    /// Its name, driver and backend.
+    pub info: wgpu::AdapterInfo,
+    adapter: wgpu::Adapter,
+    /// Never dropped: some drivers crash when a device is dropped at exit.
+    context: OnceLock<Result<Context, String>>,
+}
+
+/// All adapters, the most wanted first. A forked child has none, since it must not touch its parent's.
+pub fn adapters() -> &'static [Adapter] {
+    static FOUND: LazyLock<(u32, Vec<Adapter>)> = LazyLock::new(|| {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        descriptor.flags = wgpu::InstanceFlags::empty();
+        let descriptor = descriptor.with_env();
+        let backends = descriptor.backends;
+        let found = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+        let mut found: Vec<_> = found.into_iter().map(Adapter::new).collect();
+        // Windows lists each card twice. Vulkan is the one that always has subgroups.
+        let vulkan = found.iter().filter(|adapter| adapter.info.backend == Backend::Vulkan);
+        let vulkan: Vec<_> = vulkan.map(|adapter| (adapter.info.vendor, adapter.info.device)).collect();
+        found.retain(|Adapter { info, .. }| {
+            info.backend == Backend::Vulkan || !vulkan.contains(&(info.vendor, info.device))
+        });
+        found.sort_by_key(|adapter| adapter.kind);
+        (std::process::id(), found)
+    });
+    if FOUND.0 == std::process::id() { &FOUND.1 } else { &[] }
+}
+
+/// The adapter with this number in [`adapters`].
+pub fn adapter(number: usize) -> Result<&'static Adapter> {
+    adapters().get(number).ok_or_else(|| match adapters().len() {
+        0 => Error::Gpu(NO_ADAPTER.into()),
+        count => Error::Gpu(format!("there is no gpu:{number}. The last is gpu:{}: see `wlogit devices`", count - 1)),
+    })
+}
+
+impl Adapter {
+    fn new(adapter: wgpu::Adapter) -> Self {
+        let info = adapter.get_info();
+        let kind = match info.device_type {
+            DeviceType::DiscreteGpu => AdapterKind::Discrete,
+            DeviceType::IntegratedGpu => AdapterKind::Integrated,
+            DeviceType::VirtualGpu | DeviceType::Other => AdapterKind::Virtual,
+            DeviceType::Cpu => AdapterKind::Software,
+        };
+        Self { kind, info, adapter, context: OnceLock::new() }
+    }
+
+    /// Whether the driver offers subgroup operations.
+    pub fn has_subgroups(&self) -> bool {
+        self.adapter.features().contains(Features::SUBGROUP)
+    }
+
+    /// The most bytes that a kernel can see in one buffer.
+    pub fn largest_buffer(&self) -> usize {
+        let limits = self.adapter.limits();
+        limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(1 << 30) as usize
+    }
+
+    /// Starts the device, the first time only.
+    pub fn open(&'static self) -> Result<&'static Context> {
+        // Some drivers crash when devices are made on several threads at once.
+        static OPENING: Mutex<()> = Mutex::new(());
+        let context = self.context.get_or_init(|| {
+            let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+            Context::new(self).map_err(|error| format!("{} did not start: {error}. Use --device cpu", self.info.name))
+        });
+        context.as_ref().map_err(|message| Error::Gpu(message.clone()))
+    }
+}
+
+/// An open device, with the kernels that have been compiled for it.
+pub struct Context {
+    /// The adapter that it was opened on.
+    pub adapter: &'static Adapter,
+    /// Whether subgroups are offered, and passed the self-test.
+    pub subgroups: bool,
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pipelines: Mutex<HashMap<(Kernel, bool), wgpu::ComputePipeline>>,
+    loss: Arc<OnceLock<String>>,
+}
+
+impl Context {
+    fn new(adapter: &'static Adapter) -> Result<Self> {
+        let mut wanted = Features::SUBGROUP | Features::TIMESTAMP_QUERY;
+        wanted.set(
+            Features::MAPPABLE_PRIMARY_BUFFERS,
+            matches!(adapter.kind, AdapterKind::Integrated | AdapterKind::Software),
+        );
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: adapter.adapter.features() & wanted,
+            required_limits: adapter.adapter.limits(),
+            ..Default::default()
+        };
+        let opened = pollster::block_on(adapter.adapter.request_device(&descriptor));
+        let (device, queue) = opened.map_err(|error| Error::Gpu(error.to_string()))?;
+        let loss = Arc::new(OnceLock::new());
+        let record = loss.clone();
+        device.set_device_lost_callback(move |_, message| drop(record.set(message)));
+        let mut context = Self { adapter, subgroups: false, device, queue, pipelines: Mutex::default(), loss };
+        let echoes = |subgroups| context.guard(|| Recorder::new(&context, subgroups, &mut Default::default()).finish());
+        context.subgroups = adapter.has_subgroups() && echoes(true).is_ok();
+        Ok(context)
+    }
+
+    /// Runs device work, and turns each way that wgpu reports a failure into an error.
+    pub(super) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
+        // Polling a lost device panics.
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        let cause = match (errors.first(), self.loss.get(), outcome) {
+            (Some(wgpu::Error::OutOfMemory { .. }), ..) => "ran out of memory".into(),
+            (_, Some(message), _) => format!("was lost ({message})"),
+            (Some(error), ..) => format!("failed ({error})"),
+            (None, None, Err(_)) => "failed".into(),
+            (None, None, Ok(result)) => return result,
+        };
+        Err(Error::Gpu(format!("{} {cause}. Use --device cpu", self.adapter.info.name)))
+    }
+
+    pub(super) fn pipeline(&self, kernel: Kernel, subgroups: bool) -> wgpu::ComputePipeline {
+        let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        pipelines.entry((kernel, subgroups)).or_insert_with(|| self.compile(kernel, subgroups)).clone()
+    }
+
+    fn compile(&self, kernel: Kernel, subgroups: bool) -> wgpu::ComputePipeline {
+        let label = format!("{kernel:?}");
+        let source = wgpu::ShaderSource::Wgsl(kernel.source(subgroups).into());
+        // A software adapter runs on the host's own memory, and is what the tests use: it keeps every check.
+        let checks = match self.adapter.kind {
+            AdapterKind::Software => wgpu::ShaderRuntimeChecks::checked(),
+            _ => wgpu::ShaderRuntimeChecks::unchecked(),
+        };
+        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(&label), source };
+        // SAFETY: every kernel clamps its indices to sizes that the host passes, and bounds its loops by them.
+        let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some(&label),
+            layout: None,
+            module: &module,
+            entry_point: Some("main"),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        })
+    }
+
+    pub(super) fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        let size = bytes.next_multiple_of(16).max(16) as u64;
+        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    }
+
+    pub(super) fn wait(&self) -> Result<()> {
+        self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: None }).map(drop).map_err(failure)
+    }
+
+    /// Two buffers of this size, for measuring the device's bandwidth.
+    pub fn copier(&self, bytes: usize) -> Result<Copier<'_>> {
+        let buffer = || self.buffer(bytes, wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST);
+        self.guard(|| Ok(Copier { context: self, buffers: [buffer(), buffer()], bytes: COPIES * bytes }))
+    }
+
+    /// Maps the start of a buffer. Waits for the submission that last used it, or else for all.
+    pub(super) fn map(
+        &self,
+        buffer: &wgpu::Buffer,
+        bytes: usize,
+        mode: wgpu::MapMode,
+        last_use: Option<wgpu::SubmissionIndex>,
+    ) -> Result<()> {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        buffer.map_async(mode, ..bytes as u64, move |result| drop(sender.send(result)));
+        self.device.poll(wgpu::PollType::Wait { submission_index: last_use, timeout: None }).map_err(failure)?;
+        receiver.recv().map_err(failure)?.map_err(failure)
+    }
+}
+
+pub(super) fn failure(cause: impl std::fmt::Display) -> Error {
+    Error::Gpu(format!("the GPU failed ({cause}). Use --device cpu"))
+}
+
+/// Enough copies in one submission to hide its latency.
+const COPIES: usize = 8;
+
+/// Copies memory within a device.
+pub struct Copier<'a> {
+    context: &'a Context,
+    buffers: [wgpu::Buffer; 2],
+    /// The bytes that one run copies.
+    pub bytes: usize,
+}
+
+impl Copier<'_> {
+    /// Copies, and waits.
+    pub fn run(&self) -> Result<()> {
+        self.context.guard(|| {
+            let mut encoder = self.context.device.create_command_encoder(&Default::default());
+            (0..COPIES).for_each(|i| {
+                encoder.copy_buffer_to_buffer(&self.buffers[i % 2], 0, &self.buffers[1 - i % 2], 0, None)
+            });
+            self.context.queue.submit([encoder.finish()]);
+            self.context.wait()
+        })
+    }
+}

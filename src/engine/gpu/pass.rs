@@ -1,0 +1,132 @@
+//! One request as dispatches over every shard, and its sums out of their results.
+
+use super::Gpu;
+use super::gram::PendingGram;
+use super::kernel::{Fused, Kernel, MAX_FUSED_VECTORS, MAX_GROUPS, Params, RUN, WORKGROUP};
+use super::recorder::{Recorder, Results, Scratch, Ticket};
+use super::upload::Shard;
+use crate::Result;
+use crate::engine::{Cancel, Request, Sums, Want};
+use crate::linalg::add_scaled;
+use wgpu::Buffer;
+
+/// Threads take shorter runs of rows if that is needed to have this many workgroups.
+const BUSY_GROUPS: usize = 2_048;
+
+/// A request that has been recorded.
+pub struct Pending<'a> {
+    request: &'a Request<'a>,
+    fused: Fused,
+    /// From the fused kernel, one for each shard.
+    records: Vec<Ticket>,
+    /// Column sums of rows too wide for it.
+    wide: Vec<Ticket>,
+    gram: Option<PendingGram<'a>>,
+}
+
+impl<'a> Pending<'a> {
+    /// `number` tells this request from the others of the pass.
+    pub fn record(gpu: &Gpu, recorder: &mut Recorder, request: &'a Request<'a>, number: usize) -> Self {
+        let shape = gpu.matrix.shape();
+        let vectors = shape.dense_columns.div_ceil(4);
+        let is_wide = vectors > MAX_FUSED_VECTORS;
+        let logits_only = matches!(request.want, Want::LargestLogit);
+        let gram = request.want.gram().map(|gram| PendingGram::new(recorder, &gpu.matrix, gram));
+        let fused = Fused {
+            vectors: if is_wide { 0 } else { vectors },
+            curvature: request.want.has_curvature(),
+            detailed: gpu.detailed,
+            more_logits: is_wide,
+            keep_rows: is_wide || logits_only || gram.is_some(),
+            logits_only,
+        };
+        let mut theta = vec![0f32; 4 + 4 * vectors];
+        theta[0] = request.coefficients[0] as f32;
+        let dense = &request.coefficients[1..=shape.dense_columns];
+        theta[4..].iter_mut().zip(dense).for_each(|(short, &exact)| *short = exact as f32);
+        let theta = recorder.send(Scratch::Theta(number), &theta);
+
+        let mut pending = Self { request, fused, records: Vec::new(), wide: Vec::new(), gram };
+        for shard in &gpu.shards {
+            recorder.expect(shard.x.size() as f64 * if is_wide { 2.0 } else { 1.0 });
+            pending.add_shard(recorder, shard, &theta, vectors);
+        }
+        pending.gram.iter_mut().for_each(|gram| gram.close(recorder));
+        pending
+    }
+
+    fn add_shard(&mut self, recorder: &mut Recorder, shard: &Shard, theta: &Buffer, vectors: usize) {
+        let (fused, rows) = (self.fused, shard.rows.len());
+        let params = Params {
+            rows: rows as u32,
+            width: vectors as u32,
+            held_out: self.request.held_out.map_or(u32::MAX, u32::from),
+            ..Params::default()
+        };
+        let logits = recorder.scratch(Scratch::Logits, if fused.more_logits { 4 * rows } else { 0 });
+        let per_row = recorder.scratch(Scratch::PerRow, if fused.keep_rows { 8 * rows } else { 0 });
+        if vectors > fused.vectors {
+            recorder.dispatch(Kernel::WideLogits, params, &[&shard.x, theta, &logits], [rows.div_ceil(4), 1, 1]);
+        }
+        if fused.logits_only {
+            // The maximum is taken over whole vec4s.
+            recorder.clear(&per_row);
+        }
+
+        let turns = rows.div_ceil(fused.rows_per_turn());
+        let rounds = (turns / BUSY_GROUPS).max(16 / fused.rows_at_once()).min(RUN / fused.rows_at_once());
+        let groups = turns.div_ceil(rounds);
+        assert!(groups <= MAX_GROUPS);
+        let partials = recorder.scratch(Scratch::Partials, 16 * groups * fused.record_width());
+        let x = if fused.vectors > 0 { &shard.x } else { theta };
+        let buffers = [x, theta, &shard.facts, &logits, &per_row, &partials];
+        recorder.dispatch(Kernel::Fused(fused), Params { rounds: rounds as u32, ..params }, &buffers, [groups, 1, 1]);
+        if fused.logits_only {
+            return self.records.push(recorder.reduce(&per_row, rows.div_ceil(2), 1, true));
+        }
+        self.records.push(recorder.reduce(&partials, groups, fused.record_width(), false));
+
+        if vectors > fused.vectors {
+            let (runs, width) = (rows.div_ceil(RUN), vectors * if fused.curvature { 3 } else { 1 });
+            let partials = recorder.scratch(Scratch::WidePartials, 16 * runs * width);
+            let (kernel, params) =
+                (Kernel::WideGradient { curvature: fused.curvature }, Params { rounds: RUN as u32, ..params });
+            recorder.dispatch(kernel, params, &[&shard.x, &per_row, &partials], [vectors.div_ceil(WORKGROUP), runs, 1]);
+            self.wide.push(recorder.reduce(&partials, runs, width, false));
+        }
+        if let Some(gram) = &mut self.gram {
+            gram.add_shard(recorder, shard, &per_row);
+        }
+    }
+
+    pub fn collect(self, gpu: &Gpu, results: &Results, cancel: &Cancel) -> Result<Sums> {
+        let shape = gpu.matrix.shape();
+        let mut sums = Sums::zeros(shape, self.request.want);
+        if self.fused.logits_only {
+            let sizes = self.records.iter().flat_map(|&ticket| results.records(ticket).flatten());
+            sums.largest_logit = sizes.fold(0.0, |largest, &size| largest.max(size.into()));
+            return Ok(sums);
+        }
+        let padded = shape.dense_columns.next_multiple_of(4).max(4);
+        let add_columns = |sums: &mut Sums, record: &[f64]| {
+            for (total, part) in
+                [&mut sums.gradient, &mut sums.hx, &mut sums.hxx].into_iter().zip(record.chunks(padded))
+            {
+                add_scaled(1.0, &part[..shape.dense_columns], &mut total[1..=shape.dense_columns]);
+            }
+        };
+        for &ticket in &self.records {
+            let record = results.sum(ticket);
+            sums.loss += record[0];
+            sums.gradient[0] += record[1];
+            sums.hx.first_mut().into_iter().chain(sums.hxx.first_mut()).for_each(|total| *total += record[2]);
+            sums.held_out_loss += record[3];
+            add_columns(&mut sums, &record[4..]);
+        }
+        self.wide.iter().for_each(|&ticket| add_columns(&mut sums, &results.sum(ticket)));
+        if let Some(gram) = self.gram {
+            sums.gram = gram.collect(results, &gpu.matrix, cancel)?;
+        }
+        Ok(sums)
+    }
+}

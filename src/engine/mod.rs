@@ -1,0 +1,185 @@
+//! Sums over rows. This is the seam between the solver and every kind of storage and device.
+//!
+//! Symbols, here and in the shaders: x is a row in working units with a leading 1 for the intercept,
+//! y its label, s its weight, z its logit, p = sigmoid(z), r = s(p − y) its residual, and
+//! h = s·p(1 − p) its curvature. With more than two classes, h = s·Σₖ pₖ(1 − pₖ).
+
+pub mod cpu;
+pub mod gpu;
+pub mod reference;
+
+use crate::linalg::{Symmetric, add_scaled};
+use crate::matrix::{Draw, Shape};
+use crate::{Error, Result};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Something that can sum over the rows of a matrix.
+pub trait Engine: Sync {
+    /// The matrix's size.
+    fn shape(&self) -> &Shape;
+
+    /// The device, in words that start with `cpu`, `gpu` or `reference`.
+    fn name(&self) -> String;
+
+    /// Answers every request, from one read of the data where it can.
+    fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>>;
+
+    /// An engine over a reweighted sample of the rows, if fitting one first would save time here.
+    fn sample(&self, _draw: &Draw) -> Option<Box<dyn Engine>> {
+        None
+    }
+
+    /// How many times faster than the host's CPU a pass is expected to be. It never comes from a clock.
+    fn speed(&self) -> f64 {
+        1.0
+    }
+
+    /// Answers one request.
+    fn sum(&self, request: Request, cancel: &Cancel) -> Result<Sums> {
+        Ok(self.sums(&[request], cancel)?.swap_remove(0))
+    }
+}
+
+/// The arithmetic of a pass.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Precision {
+    /// Short runs in f32, added up in f64.
+    Single,
+    /// f64 throughout. A GPU engine does this on the host.
+    Double,
+}
+
+/// One model's question.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// `[intercept, coefficients…]` for each output in turn, in working units.
+    pub coefficients: &'a [f64],
+    /// A fold whose rows count only towards [`Sums::held_out_loss`].
+    pub held_out: Option<u8>,
+    /// Which sums to fill.
+    pub want: Want<'a>,
+    /// The least precision that will do.
+    pub precision: Precision,
+}
+
+impl<'a> Request<'a> {
+    /// A request over all rows, in single precision.
+    pub fn new(coefficients: &'a [f64], want: Want<'a>) -> Self {
+        Self { coefficients, held_out: None, want, precision: Precision::Single }
+    }
+}
+
+/// Which sums are wanted. From `Gradient` on, each includes those before it.
+#[derive(Clone, Copy)]
+pub enum Want<'a> {
+    /// Only [`Sums::largest_logit`], with the coefficients taken as a direction: offsets do not count.
+    LargestLogit,
+    /// The loss and its gradient.
+    Gradient,
+    /// Also Σ h·x and Σ h·x².
+    Curvature,
+    /// Also a Gram matrix.
+    Gram(Gram<'a>),
+}
+
+impl<'a> Want<'a> {
+    fn has_curvature(self) -> bool {
+        matches!(self, Self::Curvature | Self::Gram(_))
+    }
+
+    fn gram(self) -> Option<Gram<'a>> {
+        if let Self::Gram(gram) = self { Some(gram) } else { None }
+    }
+}
+
+/// Asks for an estimate of Σ h·xxᵀ.
+#[derive(Clone, Copy)]
+pub struct Gram<'a> {
+    /// A row is drawn with probability min(1, rate·h), and then weighs max(h, 1/rate). Infinity draws all.
+    pub rate: f64,
+    /// Chooses the rows.
+    pub seed: u32,
+    /// Sums of columns to use in place of the columns.
+    pub groups: Option<&'a Groups>,
+}
+
+impl Gram<'_> {
+    /// Every row and column.
+    pub const EXACT: Self = Self { rate: f64::INFINITY, seed: 0, groups: None };
+
+    fn side(&self, shape: &Shape) -> usize {
+        1 + self.groups.map_or(shape.columns, |groups| groups.count)
+    }
+}
+
+/// Puts each column into at most one group. Groups of dense columns come first and hold no sparse ones.
+#[derive(Clone, Debug)]
+pub struct Groups {
+    /// Each column's group, or [`Groups::NONE`].
+    pub of_column: Vec<u32>,
+    /// The groups that hold dense columns.
+    pub dense: usize,
+    /// All groups.
+    pub count: usize,
+}
+
+impl Groups {
+    /// Marks a column that is in no group.
+    pub const NONE: u32 = u32::MAX;
+}
+
+/// The answer to a request. What was not wanted is empty or zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sums {
+    /// Σ s·crossentropy.
+    pub loss: f64,
+    /// The same over the held-out fold.
+    pub held_out_loss: f64,
+    /// Σ r·x, laid out as the coefficients are.
+    pub gradient: Vec<f64>,
+    /// Σ h·x. The first entry is Σ h.
+    pub hx: Vec<f64>,
+    /// Σ h·x². The first entry is Σ h.
+    pub hxx: Vec<f64>,
+    /// The estimate of Σ h·xxᵀ.
+    pub gram: Symmetric,
+    /// The largest |z| of a row that has weight.
+    pub largest_logit: f64,
+}
+
+impl Sums {
+    /// Zeros, with room for the vectors that are wanted.
+    fn zeros(shape: &Shape, want: Want) -> Self {
+        let gradient = if matches!(want, Want::LargestLogit) { 0 } else { shape.parameters() };
+        let curvature = if want.has_curvature() { shape.columns + 1 } else { 0 };
+        Self { gradient: vec![0.0; gradient], hx: vec![0.0; curvature], hxx: vec![0.0; curvature], ..Self::default() }
+    }
+
+    /// Adds the sums of other rows.
+    pub fn add(&mut self, other: &Self) {
+        self.loss += other.loss;
+        self.held_out_loss += other.held_out_loss;
+        add_scaled(1.0, &other.gradient, &mut self.gradient);
+        add_scaled(1.0, &other.hx, &mut self.hx);
+        add_scaled(1.0, &other.hxx, &mut self.hxx);
+        add_scaled(1.0, &other.gram.values, &mut self.gram.values);
+        self.largest_logit = self.largest_logit.max(other.largest_logit);
+    }
+}
+
+/// A flag that stops a fit from another thread. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Makes the work end soon, with [`Error::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails once [`Self::cancel`] has been called.
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}

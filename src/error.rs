@@ -1,0 +1,85 @@
+//! What can go wrong, and how users' text is quoted when it does.
+
+use std::path::Path;
+
+/// The library's result type.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. Each message says where it happened and what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data or a model file cannot be used as it is.
+    #[error("{0}")]
+    Input(String),
+    /// The options contradict each other or are out of range.
+    #[error("{0}")]
+    Usage(String),
+    /// A file could not be read or written.
+    #[error("{name}: {source}")]
+    Io {
+        /// The file's name.
+        name: String,
+        /// The system's reason.
+        source: std::io::Error,
+    },
+    /// No adapter was found, or the adapter failed.
+    #[error("{0}")]
+    Gpu(String),
+    /// The caller asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    /// Names the file in an I/O error, for use with `map_err`.
+    pub fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io { name: printable(&path.as_ref().to_string_lossy()), source }
+    }
+}
+
+/// Returns an [`Error::Input`] with a formatted message.
+macro_rules! bad_input {
+    ($($message:tt)*) => {
+        return Err($crate::Error::Input(format!($($message)*)))
+    };
+}
+pub(crate) use bad_input;
+
+/// Escapes whatever a terminal would obey instead of showing.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Users' text for a message: in quotes, printable and of bounded length.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("\"{}…\"", printable(&text[..end])),
+        None => format!("\"{}\"", printable(text)),
+    }
+}
+
+/// The first few of a list, quoted, and how many more there are.
+pub(crate) fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(12).map(|item| quoted(item.as_ref())).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// "1 row" or "2 rows".
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

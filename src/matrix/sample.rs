@@ -1,0 +1,53 @@
+//! A reweighted random sample of a matrix's rows.
+
+use super::{Block, Dense, Matrix, Order, Span};
+use crate::random;
+
+/// A row of weight s in class k is drawn with probability min(1, s·ratesₖ).
+#[derive(Clone, Debug)]
+pub struct Draw {
+    /// One for each class.
+    pub rates: Vec<f64>,
+    /// Chooses the rows.
+    pub seed: u32,
+}
+
+impl Matrix {
+    /// Copies the drawn rows, with weights that make their sums estimate this matrix's.
+    pub fn sample(&self, draw: &Draw) -> Matrix {
+        let pieces = self.map_pieces(self.pieces_for(1).min(32), |spans| {
+            spans.iter().map(|span| self.sample_span(span, draw)).collect::<Vec<_>>()
+        });
+        let sparse_columns = self.shape.columns - self.shape.dense_columns;
+        let blocks = pieces.into_iter().flatten().collect();
+        Matrix::in_frame(blocks, sparse_columns, self.shape.class_weights.len(), self.frame.clone())
+    }
+
+    fn sample_span(&self, span: &Span, draw: &Draw) -> Block {
+        let (block, labels) = (span.block, &*span.block.labels);
+        let row_weights = block.weights.as_deref();
+        let rate = |row: usize| draw.rates[(labels[row] + 0.5) as usize];
+        let weight = |row: usize| row_weights.map_or(1.0, |weights| weights[row]);
+        let (mut rows, mut chances) = (Vec::new(), Vec::new());
+        for first in span.rows.clone().step_by(1024) {
+            chances.clear();
+            chances.extend((first..span.rows.end.min(first + 1024)).map(|row| (weight(row) * rate(row)) as f32));
+            random::for_each_drawn(draw.seed, span.base + first, &chances, |i| rows.push(first + i));
+        }
+
+        let columns = block.dense.columns;
+        let mut values = vec![0f32; rows.len() * columns];
+        block.dense.gather(rows.iter().copied(), &block.dense.frame.to(&self.frame), &mut values, columns);
+        fn select<T: Send + Sync + 'static>(rows: &[usize], entry: impl Fn(usize) -> T) -> super::Buffer<T> {
+            rows.iter().map(|&row| entry(row)).collect::<Vec<_>>().into()
+        }
+        Block {
+            dense: Dense { frame: self.frame.clone(), ..Dense::new(values, rows.len(), columns, Order::RowMajor) },
+            sparse: block.sparse.as_ref().map(|sparse| sparse.select(&rows)),
+            labels: select(&rows, |row| labels[row]),
+            weights: Some(select(&rows, |row| weight(row).max(1.0 / rate(row)))),
+            offsets: block.offsets.as_ref().map(|offsets| select(&rows, |row| offsets[row])),
+            folds: block.folds.as_ref().map(|folds| select(&rows, |row| folds[row])),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Weighted statistics of every column, from one pass in f64.
+
+use super::{Frame, Matrix, Span};
+use fearless_simd::dispatch;
+
+/// What is known of one column. Rows of weight zero do not count.
+#[derive(Clone, Copy, Debug)]
+pub struct ColumnSummary {
+    /// The weighted mean.
+    pub mean: f64,
+    /// The weighted standard deviation, with divisor S.
+    pub deviation: f64,
+    /// The share of the weight on non-zero values.
+    pub density: f64,
+    /// The least value.
+    pub least: f64,
+    /// The greatest value.
+    pub greatest: f64,
+    /// Whether every value is 0 or 1.
+    pub is_flag: bool,
+    /// Bit k mod 64 is set if the column is non-zero somewhere in class k.
+    pub classes: u64,
+}
+
+impl ColumnSummary {
+    /// What a standardised penalty multiplies the coefficient by.
+    pub fn penalty_scale(&self) -> f64 {
+        if self.density > 0.0 && (self.is_flag || self.density < 0.5) {
+            self.deviation.hypot(self.mean) / self.density.sqrt()
+        } else {
+            self.deviation
+        }
+    }
+
+    /// Whether the column has one value throughout.
+    pub fn is_constant(&self) -> bool {
+        self.least == self.greatest
+    }
+
+    /// Whether some class has only zeros here while the other values share a sign.
+    /// An unpenalised coefficient then has no finite optimum.
+    pub fn separates(&self, all_classes: u64) -> bool {
+        (self.least >= 0.0 || self.greatest <= 0.0) && self.classes != 0 && self.classes != all_classes
+    }
+}
+
+/// The summaries of all columns.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    /// In the matrix's order.
+    pub columns: Vec<ColumnSummary>,
+    /// The bits of all classes that have any weight.
+    pub all_classes: u64,
+}
+
+/// Running sums, one array for each so that a dense row updates them as vectors.
+struct Tally {
+    sum: Vec<f64>,
+    squares: Vec<f64>,
+    non_zero: Vec<f64>,
+    least: Vec<f64>,
+    greatest: Vec<f64>,
+    /// Non-zero once a value is neither 0 nor 1.
+    other: Vec<u64>,
+    classes: Vec<u64>,
+    /// Stored entries of each sparse column. Fewer than `rows` means that it has a zero.
+    entries: Vec<usize>,
+    rows: usize,
+}
+
+impl Tally {
+    fn new(columns: usize) -> Self {
+        Self {
+            sum: vec![0.0; columns],
+            squares: vec![0.0; columns],
+            non_zero: vec![0.0; columns],
+            least: vec![f64::INFINITY; columns],
+            greatest: vec![f64::NEG_INFINITY; columns],
+            other: vec![0; columns],
+            classes: vec![0; columns],
+            entries: vec![0; columns],
+            rows: 0,
+        }
+    }
+
+    /// Adds rows `(weight, class bits, values)` to the `N` columns from `first`, in registers.
+    #[inline(always)]
+    fn add<const N: usize>(
+        &mut self,
+        first: usize,
+        units: ([f64; N], [f64; N]),
+        rows: impl Iterator<Item = (f64, u64, [f64; N])>,
+    ) {
+        macro_rules! in_registers {
+            ($($field:ident),*; $body:block) => {
+                $(let mut $field: [_; N] = self.$field[first..first + N].try_into().expect("N columns");)*
+                $body
+                $(self.$field[first..first + N].copy_from_slice(&$field);)*
+            };
+        }
+        in_registers!(sum, squares, non_zero, least, greatest, other, classes; {
+            for (weight, bits, x) in rows {
+                for j in 0..N {
+                    let centred = (x[j] - units.0[j]) * units.1[j];
+                    sum[j] += weight * centred;
+                    squares[j] += weight * centred * centred;
+                    non_zero[j] += if x[j] != 0.0 { weight } else { 0.0 };
+                    least[j] = if x[j] < least[j] { x[j] } else { least[j] };
+                    greatest[j] = if x[j] > greatest[j] { x[j] } else { greatest[j] };
+                    other[j] |= u64::from((x[j] != 0.0) & (x[j] != 1.0));
+                    classes[j] |= if x[j] != 0.0 { bits } else { 0 };
+                }
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn add_tile(&mut self, tile: &[f64], rows: &[(usize, f64, u64)], frame: &Frame) {
+        let width = frame.shift.len();
+        let mut first = 0;
+        macro_rules! strips {
+            ($($n:literal),*) => {$(
+                while first + $n <= width {
+                    let strip = |values: &[f64], at: usize| values[at..at + $n].try_into().expect("a whole strip");
+                    let rows = rows.iter().map(|&(i, weight, bits)| (weight, bits, strip(tile, i * width + first)));
+                    self.add::<$n>(first, (strip(&frame.shift, first), strip(&frame.scale, first)), rows);
+                    first += $n;
+                }
+            )*};
+        }
+        strips!(8, 4, 1);
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        for j in 0..self.sum.len() {
+            self.sum[j] += other.sum[j];
+            self.squares[j] += other.squares[j];
+            self.non_zero[j] += other.non_zero[j];
+            self.least[j] = self.least[j].min(other.least[j]);
+            self.greatest[j] = self.greatest[j].max(other.greatest[j]);
+            self.other[j] |= other.other[j];
+            self.classes[j] |= other.classes[j];
+            self.entries[j] += other.entries[j];
+        }
+        self.rows += other.rows;
+        self
+    }
+}
+
+impl Matrix {
+    /// Summarises every column. A NaN or an infinity makes its column's mean non-finite.
+    pub fn summary(&self) -> Summary {
+        let shape = &self.shape;
+        let tallies = self.map_pieces(self.pieces_for(shape.columns), |spans| self.tally(&spans));
+        let tally = tallies.into_iter().reduce(Tally::merge).expect("at least one piece");
+        let total = shape.weight();
+        let columns = crate::linalg::tabulate(shape.columns, |j| {
+            let (shift, scale) = self.frame.of(j);
+            let mean = tally.sum[j] / total;
+            let unstored = (j >= shape.dense_columns && tally.entries[j] < tally.rows).then_some(0.0);
+            ColumnSummary {
+                mean: mean / scale + shift,
+                deviation: (tally.squares[j] / total - mean * mean).max(0.0).sqrt() / scale,
+                density: tally.non_zero[j] / total,
+                least: unstored.into_iter().fold(tally.least[j], f64::min),
+                greatest: unstored.into_iter().fold(tally.greatest[j], f64::max),
+                is_flag: tally.other[j] == 0,
+                classes: tally.classes[j],
+            }
+        });
+        let present = shape.class_weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
+        Summary { columns, all_classes: present.fold(0, |bits, (class, _)| bits | 1 << (class % 64)) }
+    }
+
+    fn tally(&self, spans: &[Span]) -> Tally {
+        let (width, binary) = (self.shape.dense_columns, self.shape.outputs() == 1);
+        let height = (4096 / width.max(1)).clamp(16, 128);
+        let mut tally = Tally::new(self.shape.columns);
+        let (mut tile, mut counted) = (vec![0.0; height * width], Vec::new());
+        for Span { block, rows, .. } in spans {
+            let to_data_units = block.dense.frame.to(&Frame::identity(width));
+            let labels = &*block.labels;
+            for top in rows.clone().step_by(height) {
+                let rows = top..rows.end.min(top + height);
+                counted.clear();
+                counted.extend(rows.clone().filter_map(|row| {
+                    let (label, weight) = (labels[row], block.weight(row));
+                    let bits = match binary {
+                        true => u64::from(label < 1.0) | u64::from(label > 0.0) << 1,
+                        false => 1 << (label as usize % 64),
+                    };
+                    (weight > 0.0).then_some((row - top, weight, bits))
+                }));
+                tally.rows += counted.len();
+                block.dense.tile(rows, &to_data_units, &mut tile, width);
+                dispatch!(crate::simd::level(), _ => tally.add_tile(&tile, &counted, &self.frame));
+                let Some(sparse) = &block.sparse else { continue };
+                for &(i, weight, bits) in &counted {
+                    sparse.for_each_in(top + i, |column, x| {
+                        tally.add(width + column, ([0.0], [1.0]), std::iter::once((weight, bits, [x])));
+                        tally.entries[width + column] += 1;
+                    });
+                }
+            }
+        }
+        tally
+    }
+}

@@ -1,0 +1,127 @@
+//! The model file: JSON whose numbers read back exactly, written whole or not at all.
+
+use super::Model;
+use crate::encode::{ColumnRule, Encoder, POOLED, Rule};
+use crate::error::{bad_input, printable};
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+const FORMAT: &str = "wlogit-model";
+const VERSION: u64 = 1;
+
+#[derive(Serialize)]
+struct Versioned<'a> {
+    format: &'a str,
+    version: u64,
+    #[serde(flatten)]
+    model: &'a Model,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+impl Model {
+    /// Writes the model as JSON.
+    pub fn write_json(&self, mut out: impl Write) -> std::io::Result<()> {
+        serde_json::to_writer(&mut out, &Versioned { format: FORMAT, version: VERSION, model: self })?;
+        writeln!(out)
+    }
+
+    /// Saves the model. If that fails, a file that was there is as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path.as_ref(), |out| self.write_json(out).map_err(Error::io(&path)))
+    }
+
+    /// Opens a saved model.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let bytes = std::fs::read(&path).map_err(Error::io(&path))?;
+        Self::from_json(&bytes, &printable(&path.as_ref().to_string_lossy()))
+    }
+
+    /// Reads a model's JSON. `name` stands for it in messages.
+    pub fn from_json(bytes: &[u8], name: &str) -> Result<Self> {
+        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::Input(format!(
+                "{name} is damaged: {}. Restore it, or train the model again",
+                printable(&cause.to_string())
+            ))
+        };
+        let foreign =
+            || Error::Input(format!("{name} is not a wlogit model. Give the file that `wlogit train -o` wrote"));
+        if !bytes.trim_ascii_start().starts_with(b"{") {
+            return Err(foreign());
+        }
+        let Version { format, version } = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+        match version.filter(|_| format.as_deref() == Some(FORMAT)) {
+            Some(VERSION) => {}
+            Some(newer) if newer > VERSION => {
+                bad_input!(
+                    "{name} has format version {newer}, which is newer than this wlogit reads ({VERSION}). Upgrade wlogit"
+                )
+            }
+            _ => return Err(foreign()),
+        }
+        let model: Self = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+        model.inconsistency().map_or(Ok(model), |cause| Err(damaged(&cause)))
+    }
+
+    fn inconsistency(&self) -> Option<&'static str> {
+        let outputs = if self.classes.len() == 2 { 1 } else { self.classes.len() };
+        if self.classes.len() < 2 || self.intercepts.len() != outputs || self.coefficients.len() != outputs {
+            return Some("its classes, coefficients and intercepts differ in number");
+        }
+        let width = self.width();
+        let rule_fits = |column: &ColumnRule| match &column.rule {
+            Rule::Number { date_format, .. } => {
+                date_format.as_deref().is_none_or(|pattern| crate::read::DateFormat::new(pattern).is_some())
+            }
+            Rule::Levels { levels, shares, pooled } => {
+                levels.len() == shares.len() && (pooled.is_empty() || levels.iter().any(|level| level == POOLED))
+            }
+        };
+        let encoder_fits = match &self.encoder {
+            Encoder::Array { first_index } => *first_index <= 1,
+            Encoder::Table(table) => {
+                table.columns.iter().all(rule_fits)
+                    && table.columns.iter().map(ColumnRule::width).sum::<usize>() == width
+            }
+        };
+        let errors_fit = self.standard_errors.as_ref().is_none_or(|errors| {
+            (errors.intercepts.len(), errors.coefficients.len()) == (outputs, outputs)
+                && errors.coefficients.iter().all(|row| row.len() == width)
+        });
+        let names_fit = self.features.as_ref().is_none_or(|names| names.len() == width);
+        let fits = encoder_fits && errors_fit && names_fit && self.coefficients.iter().all(|row| row.len() == width);
+        (!fits).then_some("its features, coefficients and encoder do not match")
+    }
+}
+
+/// Writes a file beside `path`, then moves it into place. A link is followed, and a device or pipe is written directly.
+pub fn write_atomically<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<T>) -> Result<T> {
+    let write = |file: &std::fs::File| {
+        let mut out = BufWriter::with_capacity(1 << 18, file);
+        let result = write(&mut out)?;
+        out.flush().map_err(Error::io(path)).map(|()| result)
+    };
+    let existing = path.metadata().ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return write(&std::fs::OpenOptions::new().write(true).open(path).map_err(Error::io(path))?);
+    }
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Made as any new file is, so that the user's umask applies.
+    let draft = tempfile::Builder::new().prefix(".wlogit-").make_in(folder, |draft| std::fs::File::create_new(draft));
+    let draft = draft.map_err(|error| Error::io(path)(error.kind().into()))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions()).map_err(Error::io(path))?;
+    }
+    let result = write(draft.as_file())?;
+    draft.persist(&target).map_err(|error| Error::io(path)(error.error))?;
+    Ok(result)
+}

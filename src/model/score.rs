@@ -1,0 +1,185 @@
+//! Logits of new data, a batch at a time. This runs on the CPU in f64, so it never depends on a device.
+
+use super::Model;
+use super::table_scorer::TableScorer;
+use crate::encode::{ClassNames, Encoder};
+use crate::engine::Cancel;
+use crate::error::bad_input;
+use crate::matrix::Frame;
+use crate::read::{self, Array, ArrayPart, Source, Text};
+use crate::{Error, Result, linalg};
+use rayon::prelude::*;
+use std::ops::Range;
+
+/// What is wanted beside the logits.
+#[derive(Clone, Debug, Default)]
+pub struct Ask {
+    /// Columns to hand on exactly as they are.
+    pub keep: Vec<String>,
+    /// Whether to read the labels. Rows without one are then passed over.
+    pub labels: bool,
+    /// The labels' column, if not the one that the model was trained on.
+    pub target: Option<String>,
+    /// Stops the work.
+    pub cancel: Cancel,
+}
+
+/// Consecutive rows, scored.
+#[derive(Default)]
+pub struct Scored {
+    /// [`Model::outputs`] for each row.
+    pub logits: Vec<f64>,
+    /// The columns of [`Ask::keep`].
+    pub kept: Vec<Text>,
+    /// Each row's class or, with trials, its share of successes.
+    pub labels: Vec<f32>,
+    /// Each row's weight, if the model was trained with weights and the data has them.
+    pub weights: Option<Vec<f64>>,
+}
+
+impl Model {
+    /// Maps each batch of scores in parallel, and consumes the results in order. Returns notes for the user.
+    pub fn score<T: Send>(
+        &self,
+        source: &Source,
+        ask: &Ask,
+        map: impl Fn(Scored) -> T + Sync,
+        mut consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        match (source, &self.encoder) {
+            (Source::Array(array), _) => self.score_array(array, ask, map, consume)?,
+            (Source::Table(table), encoder) => {
+                let scorer = TableScorer::new(self, encoder, &**table, ask)?;
+                let score = |batch| scorer.score(batch).map(&map);
+                read::scan(table.jobs(&scorer.plan), &ask.cancel, score, &mut consume)?;
+                notes.extend(scorer.notes());
+            }
+        }
+        Ok(notes)
+    }
+
+    /// The logits of all rows, [`Self::outputs`] for each.
+    pub fn logits(&self, source: &Source) -> Result<Vec<f64>> {
+        let mut all = Vec::new();
+        self.score(
+            source,
+            &Ask::default(),
+            |scored| scored.logits,
+            |logits| {
+                all.extend(logits);
+                Ok(())
+            },
+        )?;
+        Ok(all)
+    }
+
+    /// Writes the probability of each class, given one row's logits.
+    pub fn probabilities(logits: &[f64], out: &mut [f64]) {
+        if let [z] = *logits {
+            let e = (-z.abs()).exp();
+            let (likelier, unlikelier) = (1.0 / (1.0 + e), e / (1.0 + e));
+            return out.copy_from_slice(&if z >= 0.0 { [unlikelier, likelier] } else { [likelier, unlikelier] });
+        }
+        let largest = logits.iter().copied().fold(f64::MIN, f64::max);
+        out.iter_mut().zip(logits).for_each(|(p, z)| *p = (z - largest).exp());
+        let total: f64 = out.iter().sum();
+        out.iter_mut().for_each(|p| *p /= total);
+    }
+
+    /// The class to predict, given one row's logits. With two classes, the second if p ≥ 0.5.
+    pub fn class_of(logits: &[f64]) -> usize {
+        match *logits {
+            [z] => usize::from(z >= 0.0),
+            _ => (0..logits.len()).rev().max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0),
+        }
+    }
+
+    fn score_array<T: Send>(
+        &self,
+        array: &Array,
+        ask: &Ask,
+        map: impl Fn(Scored) -> T + Sync,
+        mut consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        if !ask.keep.is_empty() || ask.target.is_some() {
+            return Err(Error::Usage("an array has no named columns for --keep or --target".into()));
+        }
+        if matches!(&self.encoder, Encoder::Table(table) if table.columns.len() != self.width() || table.row_columns.offset.is_some())
+        {
+            bad_input!(
+                "the model was trained on a table with levels, gaps or an offset. Give it a table with the same columns"
+            );
+        }
+        if array.columns != self.width() {
+            bad_input!(
+                "{} has {} columns, but the model has {}. Give the columns of training",
+                array.parts[0].name,
+                array.columns,
+                self.width()
+            );
+        }
+        let labels = ask.labels.then(|| self.array_labels(array)).transpose()?;
+
+        let height = ((1 << 18) / (self.width() * self.outputs()).max(1)).clamp(64, 8_192);
+        let (mut pieces, mut base) = (Vec::new(), 0);
+        for part in &array.parts {
+            let rows = part.dense.rows;
+            pieces.extend((0..rows).step_by(height).map(|top| (part, base, top..rows.min(top + height))));
+            base += rows;
+        }
+        let score = |(part, base, rows): &(&ArrayPart, usize, Range<usize>)| {
+            let logits = self.part_logits(part, rows.clone());
+            if !linalg::sum(&logits).is_finite() {
+                array.check_finite()?;
+            }
+            let rows = base + rows.start..base + rows.end;
+            let labels = labels.as_ref().map_or_else(Vec::new, |labels| labels[rows.clone()].to_vec());
+            let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());
+            Ok(map(Scored { logits, labels, weights, kept: Vec::new() }))
+        };
+        if let [only] = &pieces[..] {
+            return consume(score(only)?);
+        }
+        for wave in pieces.chunks(16 * rayon::current_num_threads()) {
+            ask.cancel.check()?;
+            wave.par_iter().map(score).collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut consume)?;
+        }
+        Ok(())
+    }
+
+    fn array_labels(&self, array: &Array) -> Result<crate::matrix::Buffer<f32>> {
+        let Some(labels) = &array.labels else { bad_input!("an array holds no labels. Give them with --labels FILE") };
+        let classes = ClassNames(&self.classes);
+        let class_of = |(code, label): (usize, &String)| {
+            classes.find_among(label, labels.names.iter().map(String::as_str)).ok_or_else(|| {
+                let row = labels.codes.iter().position(|&other| other == code as f32).unwrap_or(0);
+                classes.unknown(&format!("row {} of the labels", row + 1), label)
+            })
+        };
+        Ok(labels.classes(&labels.names.iter().enumerate().map(class_of).collect::<Result<Vec<_>>>()?))
+    }
+
+    fn part_logits(&self, part: &ArrayPart, rows: Range<usize>) -> Vec<f64> {
+        const STRIP: usize = 64;
+        let columns = part.dense.columns;
+        let in_data_units = part.dense.frame.to(&Frame::identity(columns));
+        let mut tile = vec![0.0; STRIP.min(rows.len()) * columns];
+        let mut logits = Vec::with_capacity(rows.len() * self.outputs());
+        for top in rows.clone().step_by(STRIP) {
+            let strip = top..rows.end.min(top + STRIP);
+            part.dense.tile(strip.clone(), &in_data_units, &mut tile, columns);
+            for row in strip {
+                for (intercept, w) in self.intercepts.iter().zip(&self.coefficients) {
+                    let mut z = intercept + linalg::dot(&tile[(row - top) * columns..][..columns], &w[..columns]);
+                    if let Some(sparse) = &part.sparse {
+                        // A feature that training never saw has no effect.
+                        sparse.for_each_in(row, |column, x| z += x * w.get(column).unwrap_or(&0.0));
+                    }
+                    logits.push(z);
+                }
+            }
+        }
+        logits
+    }
+}

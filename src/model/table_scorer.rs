@@ -1,0 +1,276 @@
+//! Applies a model's encoder and coefficients to the batches of a table.
+
+use super::{Ask, Model, Scored};
+use crate::Result;
+use crate::encode::{self, ClassNames, ColumnRule, Encoder, MISSING, POOLED, RowColumns, Rule};
+use crate::error::{bad_input, counted, listed, quoted};
+use crate::read::{Batch, Column, DateFormat, Parse, Table, Text};
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+type Lookup<K> = foldhash::HashMap<K, usize>;
+
+pub struct TableScorer<'a> {
+    model: &'a Model,
+    table: &'a dyn Table,
+    /// The features' columns, then the kept ones, then those of `roles`.
+    pub plan: Vec<(usize, Parse)>,
+    terms: Vec<Term<'a>>,
+    kept: usize,
+    roles: RowColumns,
+    unlabelled: AtomicUsize,
+}
+
+/// One column's part of the logit.
+struct Term<'a> {
+    column: Cow<'a, ColumnRule>,
+    first_feature: usize,
+    /// The level of each spelling, and of each value where levels are numbers.
+    by_spelling: Lookup<&'a str>,
+    by_value: Lookup<u64>,
+    /// The column's mean effect in training, for each output.
+    usual: Vec<f64>,
+    /// Cells that got that effect.
+    unseen: AtomicUsize,
+}
+
+impl<'a> Term<'a> {
+    fn new(model: &Model, column: Cow<'a, ColumnRule>, first_feature: usize) -> Self {
+        let (mut by_spelling, mut by_value, mut usual) = (Lookup::default(), Lookup::default(), Vec::new());
+        if let Cow::Borrowed(ColumnRule { rule: Rule::Levels { levels, shares, pooled }, .. }) = column {
+            by_spelling.extend(levels.iter().map(String::as_str).zip(0..));
+            if let Some(&other) = by_spelling.get(POOLED) {
+                by_spelling.extend(pooled.iter().map(|cell| (cell.as_str(), other)));
+            }
+            let whole = |cell: &str| encode::value_of(cell).filter(|value| value.abs() < 1e15);
+            let numbers = levels
+                .iter()
+                .chain(pooled)
+                .filter_map(|cell| Some((whole(cell)?.to_bits(), by_spelling[cell.as_str()])));
+            by_value.extend(numbers);
+            usual.extend(
+                model.coefficients.iter().map(|w| crate::linalg::dot(&w[first_feature..][..shares.len()], shares)),
+            );
+        }
+        Self { column, first_feature, by_spelling, by_value, usual, unseen: AtomicUsize::new(0) }
+    }
+
+    fn level(&self, cell: &str) -> Option<usize> {
+        let spelt = self.by_spelling.get(if cell.is_empty() { MISSING } else { cell });
+        // A column of codes may be saved as 2 in one file and as 2.0 in the next. But 02 is not 2.
+        let padded = cell.len() > 1 && cell.starts_with('0') && !cell.contains('.');
+        spelt.or_else(|| self.by_value.get(&encode::value_of(cell).filter(|_| !padded)?.to_bits())).copied()
+    }
+}
+
+impl<'a> TableScorer<'a> {
+    pub fn new(model: &'a Model, encoder: &'a Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Self> {
+        let (columns, mut roles) = match encoder {
+            Encoder::Table(encoder) => {
+                (encoder.columns.iter().map(Cow::Borrowed).collect(), encoder.row_columns.clone())
+            }
+            Encoder::Array { .. } => (columns_by_position(model, table, ask)?, RowColumns::default()),
+        };
+        let locate = locator(encoder, table, ask)?;
+        let lacking: Vec<_> = columns
+            .iter()
+            .map(|column: &Cow<ColumnRule>| &column.name)
+            .chain(&roles.offset)
+            .filter(|name| locate(name).is_none())
+            .collect();
+        if !lacking.is_empty() {
+            let has = if table.has_header() {
+                format!("It has {}", listed(table.columns()))
+            } else {
+                "It has no header: add one".into()
+            };
+            bad_input!("{} lacks columns that the model needs: {}. {has}", table.name(), listed(lacking));
+        }
+
+        let (mut plan, mut terms, mut feature) = (Vec::new(), Vec::new(), 0);
+        for column in columns {
+            let parse = match &column.rule {
+                Rule::Number { date_format, .. } => {
+                    date_format.as_deref().and_then(DateFormat::new).map_or(Parse::Number, Parse::Date)
+                }
+                Rule::Levels { .. } => Parse::Text,
+            };
+            plan.push((locate(&column.name).expect("checked above"), parse));
+            feature += column.width();
+            terms.push(Term::new(model, column.clone(), feature - column.width()));
+        }
+        for name in &ask.keep {
+            plan.push((table.find(name)?, Parse::Verbatim));
+        }
+        let here =
+            |name: &Option<String>| name.as_deref().and_then(&locate).map(|column| table.columns()[column].clone());
+        roles = match ask.labels {
+            false => RowColumns { offset: here(&roles.offset), ..RowColumns::default() },
+            true => RowColumns {
+                target: ask.target.clone().or(here(&roles.target)).or(roles.target),
+                weights: here(&roles.weights),
+                offset: here(&roles.offset),
+                trials: here(&roles.trials).or(roles.trials),
+            },
+        };
+        plan.extend(roles.plan(table)?);
+        Ok(Self { model, table, plan, terms, kept: ask.keep.len(), roles, unlabelled: AtomicUsize::new(0) })
+    }
+
+    pub fn score(&self, mut batch: Batch) -> Result<Scored> {
+        self.roles.check_strays(&batch)?;
+        for (term, column) in self.terms.iter().zip(&batch.columns) {
+            if let Column::Numbers(numbers) = column
+                && let Some((row, cell)) = &numbers.stray
+            {
+                let (place, cell) = (batch.place.of(*row, &term.column.name), quoted(cell));
+                let expected = match &term.column.rule {
+                    Rule::Number { date_format: Some(pattern), .. } => format!("a date like {pattern}"),
+                    _ => "a finite number".into(),
+                };
+                bad_input!(
+                    "{place}: {cell} is not {expected}, as in training. Correct it, or mark it as missing with --na {cell}"
+                );
+            }
+        }
+        let labelled = self.roles.labelled(&batch, self.table.style());
+        if labelled.contains(&false) {
+            self.unlabelled.fetch_add(labelled.iter().filter(|&&labelled| !labelled).count(), Relaxed);
+            batch.retain(&labelled);
+        }
+        let mut facts = self.roles.facts(&batch)?;
+
+        let outputs = self.model.outputs();
+        let mut logits = vec![0.0; batch.rows * outputs];
+        let levels: Vec<_> =
+            self.terms.iter().zip(&batch.columns).map(|(term, column)| self.look_up(term, column)).collect();
+        for (output, w) in self.model.coefficients.iter().enumerate() {
+            let mut z = facts.offsets.clone().unwrap_or_else(|| vec![0.0; batch.rows]);
+            for ((term, column), levels) in self.terms.iter().zip(&batch.columns).zip(&levels) {
+                let w = &w[term.first_feature..];
+                if let Rule::Number { mean, has_gaps, .. } = term.column.rule {
+                    let gap = mean * w[0] + if has_gaps { w[1] } else { 0.0 };
+                    z.iter_mut()
+                        .zip(&column.numbers().values)
+                        .for_each(|(z, x)| *z += if x.is_nan() { gap } else { x * w[0] });
+                } else {
+                    let effects: Vec<f64> =
+                        levels.iter().map(|level| level.map_or(term.usual[output], |level| w[level])).collect();
+                    z.iter_mut().zip(&column.text().codes).for_each(|(z, &code)| *z += effects[code as usize]);
+                }
+            }
+            logits
+                .iter_mut()
+                .skip(output)
+                .step_by(outputs)
+                .zip(z)
+                .for_each(|(out, z)| *out = z + self.model.intercepts[output]);
+        }
+        if let Some(index) = logits.iter().position(|z| !z.is_finite()) {
+            let place = &batch.place;
+            bad_input!(
+                "{}, {} {}: there is no finite logit. Look for a gap, or for a huge value",
+                place.file,
+                place.unit,
+                place.numbers[index / outputs]
+            );
+        }
+
+        if let Some(target) = self.roles.target.as_ref().filter(|_| self.roles.trials.is_none()) {
+            let classes = ClassNames(&self.model.classes);
+            let spellings = || facts.spellings.iter().map(String::as_str);
+            let class_of: Vec<_> = spellings().map(|label| classes.find_among(label, spellings())).collect();
+            for (row, label) in facts.labels.iter_mut().enumerate() {
+                let unknown = || classes.unknown(&batch.place.of(row, target), &facts.spellings[*label as usize]);
+                *label = class_of[*label as usize].ok_or_else(unknown)? as f32;
+            }
+        }
+        let as_text = |column| if let Column::Text(text) = column { text } else { Text::default() };
+        let kept = batch.columns.into_iter().skip(self.terms.len()).take(self.kept).map(as_text).collect();
+        Ok(Scored { logits, kept, labels: facts.labels, weights: facts.weights })
+    }
+
+    /// The level of each distinct cell. Counts the cells that training has nothing to say about.
+    fn look_up(&self, term: &Term, column: &Column) -> Vec<Option<usize>> {
+        let (levels, unseen) = match (column, &term.column.rule) {
+            (Column::Text(text), _) => {
+                let levels: Vec<_> = text.levels.iter().map(|cell| term.level(cell)).collect();
+                let unseen = text.codes.iter().filter(|&&code| levels[code as usize].is_none()).count();
+                (levels, unseen)
+            }
+            (_, Rule::Number { has_gaps: true, .. }) => (Vec::new(), 0),
+            (Column::Numbers(numbers), _) => (Vec::new(), numbers.values.iter().filter(|x| x.is_nan()).count()),
+        };
+        term.unseen.fetch_add(unseen, Relaxed);
+        levels
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let unlabelled = Some(self.unlabelled.load(Relaxed)).filter(|&rows| rows > 0);
+        let unseen = self.terms.iter().filter(|term| term.unseen.load(Relaxed) > 0).map(|term| {
+            let what = if term.usual.is_empty() { "gap" } else { "new level" };
+            format!(
+                "{} in {} got the column's average effect",
+                counted(term.unseen.load(Relaxed), what),
+                quoted(&term.column.name)
+            )
+        });
+        unlabelled
+            .map(|rows| format!("skipped {} with no target", counted(rows, "row")))
+            .into_iter()
+            .chain(unseen)
+            .collect()
+    }
+}
+
+/// A model that was trained on an array takes a table's columns in order, but for the target and those kept.
+fn columns_by_position<'a>(model: &Model, table: &dyn Table, ask: &Ask) -> Result<Vec<Cow<'a, ColumnRule>>> {
+    if ask.labels && ask.target.is_none() {
+        return Err(crate::Error::Usage(
+            "the model was trained on an array. Name the column of labels with --target".into(),
+        ));
+    }
+    let aside = ask.target.iter().chain(ask.keep.iter().filter(|_| table.columns().len() > model.width()));
+    let aside = aside.map(|name| table.find(name)).collect::<Result<Vec<_>>>()?;
+    let names = table.columns().iter().enumerate().filter(|(column, _)| !aside.contains(column));
+    let rule = Rule::Number { mean: f64::NAN, has_gaps: false, date_format: None };
+    let columns: Vec<_> =
+        names.map(|(_, name)| Cow::Owned(ColumnRule { name: name.clone(), rule: rule.clone() })).collect();
+    if columns.len() != model.width() {
+        bad_input!(
+            "{} has {} columns of features, but the model was trained on an array of {}",
+            table.name(),
+            columns.len(),
+            model.width()
+        );
+    }
+    Ok(columns)
+}
+
+/// Finds a training column in a table: by name, or by position if training had no names.
+fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Box<dyn Fn(&str) -> Option<usize> + 'a>> {
+    let width = table.columns().len();
+    let trained = match encoder {
+        Encoder::Table(trained) if !trained.header => trained,
+        _ => {
+            let index: Lookup<&str> = table.columns().iter().map(String::as_str).zip(0..).collect();
+            return Ok(Box::new(move |name| index.get(name).copied()));
+        }
+    };
+    // The columns after the target move up by one if it is absent.
+    let target = trained.row_columns.target.as_ref().and_then(|target| target.parse::<usize>().ok());
+    let absent = target.filter(|_| width + 1 == trained.width && !ask.labels);
+    if width != trained.width && absent.is_none() {
+        bad_input!(
+            "{} has {width} columns, but the model was trained on {} without names. Give the same columns",
+            table.name(),
+            trained.width
+        );
+    }
+    Ok(Box::new(move |name| {
+        let position: usize = name.parse().ok()?;
+        position
+            .checked_sub(1 + usize::from(absent.is_some_and(|target| position > target)))
+            .filter(|&column| column < width)
+    }))
+}

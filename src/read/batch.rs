@@ -1,0 +1,157 @@
+//! Some rows of a table, as typed columns.
+
+use super::number::{Cell, Style};
+use crate::error::quoted;
+use indexmap::IndexSet;
+use std::sync::Arc;
+
+/// How to read a column.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parse {
+    /// As numbers.
+    Number,
+    /// As numbers: days since 1970.
+    Date(super::DateFormat),
+    /// As levels, without their padding.
+    Text,
+    /// As text, exactly as it was written.
+    Verbatim,
+}
+
+/// Consecutive rows.
+pub struct Batch {
+    /// The number of rows.
+    pub rows: usize,
+    /// The columns that were asked for, in that order.
+    pub columns: Vec<Column>,
+    /// Where the rows came from.
+    pub place: Place,
+}
+
+/// Where a batch's rows are in their file.
+#[derive(Clone)]
+pub struct Place {
+    /// The file's name.
+    pub file: Arc<str>,
+    /// "line" or "row".
+    pub unit: &'static str,
+    /// Each row's number, from 1.
+    pub numbers: Vec<u64>,
+}
+
+impl Place {
+    /// "data.csv, line 7, column "age""
+    pub fn of(&self, row: usize, column: &str) -> String {
+        format!("{}, {} {}, column {}", self.file, self.unit, self.numbers[row], quoted(column))
+    }
+}
+
+/// One column of a batch.
+pub enum Column {
+    /// Read with [`Parse::Number`] or [`Parse::Date`].
+    Numbers(Numbers),
+    /// Read with [`Parse::Text`] or [`Parse::Verbatim`].
+    Text(Text),
+}
+
+/// A column of numbers.
+#[derive(Default)]
+pub struct Numbers {
+    /// NaN where the cell is missing or is a stray.
+    pub values: Vec<f64>,
+    /// The row and text of the first cell that is neither missing nor a finite number.
+    pub stray: Option<(usize, String)>,
+    /// A cell with thousands separators, a currency sign or a percent sign.
+    pub formatted: Option<String>,
+}
+
+/// A column of text, as codes.
+#[derive(Default)]
+pub struct Text {
+    /// Each row's index into `levels`.
+    pub codes: Vec<u32>,
+    /// The distinct cells. An empty or null cell is the empty string.
+    pub levels: Vec<String>,
+}
+
+impl Column {
+    /// Panics on text, since the reader gives each column the type that was asked for.
+    pub fn numbers(&self) -> &Numbers {
+        let Self::Numbers(numbers) = self else { panic!("the column was read as text") };
+        numbers
+    }
+
+    /// Panics on numbers, likewise.
+    pub fn text(&self) -> &Text {
+        let Self::Text(text) = self else { panic!("the column was read as numbers") };
+        text
+    }
+}
+
+impl Numbers {
+    /// Adds a cell in any spelling.
+    pub fn push_text(&mut self, text: &str, parse: &Parse, style: &Style) {
+        let cell = match parse {
+            Parse::Date(format) => format.days(text).map_or_else(
+                || if style.classify(text) == Cell::Missing { Cell::Missing } else { Cell::Word },
+                Cell::Plain,
+            ),
+            _ => style.classify(text),
+        };
+        let value = match cell {
+            Cell::Plain(value) => value,
+            Cell::Formatted(value) => {
+                self.formatted.get_or_insert_with(|| text.into());
+                value
+            }
+            Cell::Missing => f64::NAN,
+            Cell::Infinite | Cell::Word => {
+                self.stray.get_or_insert_with(|| (self.values.len(), text.into()));
+                f64::NAN
+            }
+        };
+        self.values.push(value);
+    }
+}
+
+/// Collects a column of text.
+#[derive(Default)]
+pub struct TextBuilder {
+    codes: Vec<u32>,
+    levels: IndexSet<Box<[u8]>, foldhash::fast::RandomState>,
+}
+
+impl TextBuilder {
+    /// Adds a row.
+    #[inline]
+    pub fn push(&mut self, cell: &[u8]) {
+        let code = self.levels.get_index_of(cell).unwrap_or_else(|| self.levels.insert_full(cell.into()).0);
+        self.codes.push(code as u32);
+    }
+
+    /// Fails with the first row that is not UTF-8.
+    pub fn finish(self) -> Result<Text, usize> {
+        let first_row = |code: usize| self.codes.iter().position(|&other| other as usize == code).unwrap_or(0);
+        let decode = |(code, bytes): (usize, Box<[u8]>)| String::from_utf8(bytes.into()).map_err(|_| first_row(code));
+        let levels = self.levels.into_iter().enumerate().map(decode).collect::<Result<_, _>>()?;
+        Ok(Text { codes: self.codes, levels })
+    }
+}
+
+impl Batch {
+    /// Keeps the rows that are marked.
+    pub fn retain(&mut self, keep: &[bool]) {
+        fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {
+            let mut keep = keep.iter();
+            values.retain(|_| keep.next() == Some(&true));
+        }
+        for column in &mut self.columns {
+            match column {
+                Column::Numbers(numbers) => retain(&mut numbers.values, keep),
+                Column::Text(text) => retain(&mut text.codes, keep),
+            }
+        }
+        retain(&mut self.place.numbers, keep);
+        self.rows = self.place.numbers.len();
+    }
+}

@@ -1,0 +1,80 @@
+//! Finds the columns that earlier ones determine.
+
+use super::metric::Metric;
+use super::newton::{LEAST_F32_PIVOT, evaluate_finite};
+use super::objective::Objective;
+use super::plan::Plan;
+use super::{Problem, Settings};
+use crate::Result;
+use crate::engine::{Engine, Gram, Precision, Want};
+use crate::linalg::{Symmetric, add_scaled, dot};
+
+/// A column is aliased if the earlier ones leave less than 1e-7 of its standard deviation.
+const LEAST_VARIANCE: f64 = 1e-14;
+
+/// Those of the columns in `order` that the intercept and the ones before them determine, and the passes that it took.
+pub fn aliased(
+    engine: &dyn Engine,
+    problem: &Problem,
+    order: &[usize],
+    settings: Settings,
+) -> Result<(Vec<usize>, f64)> {
+    if Plan::needs_groups(engine) {
+        return Ok((Vec::new(), 0.0));
+    }
+    let unpenalised = Problem { held: problem.held.clone(), ..Problem::unpenalised(engine.shape().columns) };
+    let mut objective = Objective::new(engine, &unpenalised, settings);
+    let (zero, weight) = (vec![0.0; engine.shape().parameters()], engine.shape().weight());
+    // Columns that are independent in a sample are independent in the data. Most data is cleared this way.
+    let mut plan = Plan::new(engine, None, settings.seed);
+    let mut point = evaluate_finite(&mut objective, &zero, Want::Gram(plan.gram(weight / 4.0)))?;
+    let sampled = super::objective::Point {
+        hx: point.gram.row(0).to_vec(),
+        hxx: (0..point.gram.side).map(|j| point.gram.at(j, j)).collect(),
+        ..point
+    };
+    let all_seen = order.iter().all(|&j| sampled.hxx[1 + j] > 0.0);
+    if all_seen && Metric::new(&sampled, None, &unpenalised, weight).smallest_pivot() > 10.0 * LEAST_F32_PIVOT {
+        return Ok((Vec::new(), objective.passes));
+    }
+    point = sampled;
+    if !plan.is_exact() || objective.precision != Precision::Double {
+        objective.precision = Precision::Double;
+        point = evaluate_finite(&mut objective, &zero, Want::Gram(Gram::EXACT))?;
+    }
+    Ok((eliminate(&point.gram, order, !problem.held[0]), objective.passes))
+}
+
+/// A Cholesky factorisation in the given order, which passes over each column that has nothing left.
+fn eliminate(gram: &Symmetric, order: &[usize], has_intercept: bool) -> Vec<usize> {
+    let (mut kept, mut aliased) = (Vec::<usize>::new(), Vec::new());
+    // Row i of the lower factor, for columns scaled to unit size.
+    let mut factor: Vec<Vec<f64>> = Vec::new();
+    for j in has_intercept.then_some(0).into_iter().chain(order.iter().map(|j| 1 + j)) {
+        let mut row: Vec<f64> = Vec::with_capacity(kept.len() + 1);
+        for (i, (&other, above)) in kept.iter().zip(&factor).enumerate() {
+            let product = gram.at(j, other) / gram.at(j, j).sqrt() / gram.at(other, other).sqrt();
+            row.push((product - dot(&row, &above[..i])) / above[i]);
+        }
+        let left = 1.0 - dot(&row, &row);
+        let variance = if has_intercept && j > 0 { 1.0 - row[0] * row[0] } else { 1.0 };
+        if gram.at(j, j) > 0.0 && (left > 1e-6 || left > (LEAST_VARIANCE * variance).max(rounding(&factor, &row))) {
+            row.push(left.sqrt());
+            factor.push(row);
+            kept.push(j);
+        } else {
+            aliased.push(j - 1);
+        }
+    }
+    aliased
+}
+
+/// What rounding alone can leave of a column: it grows with the square of the coefficients that explain it.
+fn rounding(factor: &[Vec<f64>], row: &[f64]) -> f64 {
+    let mut coefficients = row.to_vec();
+    for (i, above) in factor.iter().enumerate().rev() {
+        coefficients[i] /= above[i];
+        add_scaled(-coefficients[i], &above[..i], &mut coefficients[..i]);
+    }
+    16.0 * f64::EPSILON * (1.0 + dot(&coefficients, &coefficients))
+}

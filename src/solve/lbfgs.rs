@@ -1,0 +1,60 @@
+//! Corrects a first guess of the inverse Hessian by the last few steps.
+
+use super::objective::Point;
+use crate::linalg::{add_scaled, dot, tabulate};
+use std::collections::VecDeque;
+
+const MEMORY: usize = 15;
+
+struct Pair {
+    step: Vec<f64>,
+    /// The change of the gradient over the step.
+    change: Vec<f64>,
+    /// step·change
+    curvature: f64,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pairs: VecDeque<Pair>,
+}
+
+impl Memory {
+    pub fn clear(&mut self) {
+        self.pairs.clear();
+    }
+
+    pub fn remember(&mut self, from: &Point, to: &Point) {
+        let step = tabulate(from.theta.len(), |j| to.theta[j] - from.theta[j]);
+        let change = tabulate(step.len(), |j| to.gradient[j] - from.gradient[j]);
+        let curvature = dot(&step, &change);
+        if curvature > 0.0 {
+            if self.pairs.len() == MEMORY {
+                self.pairs.pop_front();
+            }
+            self.pairs.push_back(Pair { step, change, curvature });
+        }
+    }
+
+    /// −H⁻¹·gradient, by the two-loop recursion. `first_guess` multiplies by the first guess of H⁻¹.
+    pub fn step(&self, gradient: &[f64], first_guess: impl Fn(&mut [f64])) -> Vec<f64> {
+        let mut step = tabulate(gradient.len(), |j| -gradient[j]);
+        let mut shares = Vec::new();
+        for pair in self.pairs.iter().rev() {
+            let share = dot(&pair.step, &step) / pair.curvature;
+            add_scaled(-share, &pair.change, &mut step);
+            shares.push(share);
+        }
+        first_guess(&mut step);
+        if let Some(last) = self.pairs.back() {
+            let mut image = last.change.clone();
+            first_guess(&mut image);
+            let scale = (last.curvature / dot(&last.change, &image)).clamp(0.2, 5.0);
+            step.iter_mut().for_each(|entry| *entry *= scale);
+        }
+        for (pair, share) in self.pairs.iter().zip(shares.into_iter().rev()) {
+            add_scaled(share - dot(&pair.change, &step) / pair.curvature, &pair.step, &mut step);
+        }
+        step
+    }
+}

@@ -1,0 +1,287 @@
+//! The default solver's loop: step, renew the Hessian when it is stale, and stop only at the optimum.
+
+use super::lbfgs::Memory;
+use super::line_search::{self, Accepted};
+use super::metric::Metric;
+use super::objective::{Objective, Point};
+use super::plan::{self, Plan};
+use super::start::{self, Start};
+use super::{SMALL_DATA, Solution, Status};
+use crate::Result;
+use crate::engine::{Precision, Want};
+use crate::error::bad_input;
+use crate::linalg::dot;
+
+/// f32 sums no longer resolve a pivot below this.
+pub const LEAST_F32_PIVOT: f64 = 2e-5;
+/// Steps without progress before the Hessian or the arithmetic is improved.
+const PATIENCE: usize = 6;
+
+/// Minimises to the tolerance, and confirms it.
+pub fn minimise(objective: Objective, start: Start) -> Result<Solution> {
+    let mut solver = Solver::new(objective, start)?;
+    let Objective { settings, .. } = solver.objective;
+    let mut status = solver.run(settings.tolerance, true)?;
+    if status == Status::Converged && settings.f64_finish && solver.objective.shape().values() <= SMALL_DATA {
+        let is_newton = solver.plan.groups.is_none();
+        if solver.objective.use_f64() | (is_newton && solver.plan.draw_more(f64::INFINITY)) {
+            solver.renew()?;
+        }
+        // The tolerance is met already, so only a discovery can change the status.
+        let last_digit = if is_newton { 1e-19 } else { 1e-9 };
+        if solver.run(settings.tolerance.min(last_digit), true)? == Status::Separated {
+            status = Status::Separated;
+        }
+    }
+    let information = solver.is_newton().then(|| std::mem::take(&mut solver.point.gram));
+    Ok(Solution {
+        smallest_pivot: solver.metric.smallest_pivot(),
+        ..solver.objective.conclude(solver.point, status, information)
+    })
+}
+
+/// Gets near the optimum, without confirming it.
+pub fn approach(objective: Objective, start: Start) -> Result<Solution> {
+    let mut solver = Solver::new(objective, start)?;
+    let status = solver.run(solver.objective.settings.tolerance, false)?;
+    Ok(solver.objective.conclude(solver.point, status, None))
+}
+
+struct Solver<'a> {
+    objective: Objective<'a>,
+    plan: Plan,
+    point: Point,
+    metric: Metric,
+    memory: Memory,
+    /// Steps since the metric was made, and about how far they moved a typical logit.
+    age: usize,
+    drift: f64,
+    /// The fall of F in each step.
+    gains: Vec<f64>,
+    last: Option<LastStep>,
+}
+
+#[derive(Clone, Copy)]
+struct LastStep {
+    /// The gap that the decrement gave before the step.
+    gap: f64,
+    /// Whether the step gained about that much.
+    foretold: bool,
+    /// Whether every column kept its curvature. One that did not is ruled by an outlier, or separates.
+    steady: bool,
+}
+
+impl<'a> Solver<'a> {
+    fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
+        let (engine, seed) = (objective.engine, objective.settings.seed);
+        let mut groups = None;
+        if Plan::needs_groups(engine) {
+            let hxx = evaluate_finite(&mut objective, &start.theta, Want::Curvature)?.hxx;
+            groups = Some(plan::coarse_groups(&hxx, objective.problem, engine.shape().dense_columns));
+        }
+        let mut plan = Plan::new(engine, groups, seed);
+        let mut point = evaluate_finite(&mut objective, &start.theta, Want::Gram(plan.gram(start.curvature)))?;
+        if start.to_beat.is_some_and(|value| point.value > value) {
+            let plain = start::intercept_only(&objective);
+            let other = evaluate_finite(&mut objective, &plain.theta, Want::Gram(plan.gram(plain.curvature)))?;
+            point = if other.value < point.value { other } else { point };
+        }
+        objective.record(&point);
+        let metric = Metric::diagonal(0.0, Vec::new(), Vec::new());
+        let mut solver = Self {
+            objective,
+            plan,
+            point,
+            metric,
+            memory: Memory::default(),
+            age: 0,
+            drift: 0.0,
+            gains: Vec::new(),
+            last: None,
+        };
+        solver.adopt_gram()?;
+        Ok(solver)
+    }
+
+    /// Whether the metric is the exact Hessian at this very point.
+    fn is_newton(&self) -> bool {
+        self.age == 0 && self.plan.is_exact()
+    }
+
+    /// Evaluates the point again, with a new Gram matrix.
+    fn renew(&mut self) -> Result<()> {
+        let want = Want::Gram(self.plan.gram(self.point.hx[0]));
+        self.point = evaluate_finite(&mut self.objective, &self.point.theta, want)?;
+        self.adopt_gram()
+    }
+
+    fn adopt_gram(&mut self) -> Result<()> {
+        let weight = self.objective.shape().weight();
+        self.metric = Metric::new(&self.point, self.plan.groups.as_ref(), self.objective.problem, weight);
+        (self.age, self.drift) = (0, 0.0);
+        self.memory.clear();
+        let underflowed = || self.point.hxx.iter().zip(&self.point.hx).any(|(&hxx, &hx)| hxx < 1e-30 && hx != 0.0);
+        if (self.metric.smallest_pivot() < LEAST_F32_PIVOT || underflowed()) && self.objective.use_f64() {
+            return self.renew();
+        }
+        Ok(())
+    }
+
+    /// Tries a fresh Hessian, then a better one, then better arithmetic. Returns false if none is left.
+    fn improve(&mut self) -> Result<bool> {
+        let improved = (self.plan.draw_more(4.0) | (self.age >= PATIENCE && self.objective.use_f64()))
+            || self.objective.use_f64()
+            || self.age > 0;
+        if improved {
+            self.renew()?;
+        }
+        Ok(improved)
+    }
+
+    fn run(&mut self, tolerance: f64, confirm: bool) -> Result<Status> {
+        let (mut best_gap, mut idle, mut rescues) = (f64::INFINITY, 0, 0);
+        loop {
+            let step = self.memory.step(&self.point.gradient, |v| self.metric.solve(v));
+            let slope = dot(&self.point.gradient, &step);
+            // Half the Newton decrement estimates F − min F. It is no bound, so ask for a tenth.
+            let (gap, allowed) = (-0.5 * slope, 0.1 * self.objective.allowed_gap(self.point.value, tolerance));
+            if self.classifies_every_row() {
+                return Ok(Status::Separated);
+            }
+            if gap <= allowed && gap >= 0.0 && !confirm {
+                return Ok(Status::Converged);
+            }
+            if gap <= allowed && gap >= 0.0 {
+                match self.judge(&step, gap, allowed)? {
+                    Verdict::Stop(status) => return Ok(status),
+                    Verdict::LookAgain => continue,
+                    Verdict::GoOn => {}
+                }
+            }
+            if self.objective.iterations() >= self.objective.settings.max_iterations {
+                return Ok(Status::MaxIter);
+            }
+
+            let before = self.point.value;
+            let stepped = slope < 0.0 && self.advance(&step, slope)?;
+            let fell = before - self.point.value > self.objective.noise() * before;
+            (best_gap, idle) = if fell || gap < 0.7 * best_gap { (gap, 0) } else { (best_gap, idle + 1) };
+            if !stepped || idle >= PATIENCE + self.age / 2 {
+                rescues += 1;
+                if rescues > 12 || !self.improve()? {
+                    return Ok(Status::Stalled);
+                }
+                (best_gap, idle) = (f64::INFINITY, 0);
+            }
+        }
+    }
+
+    /// A row on the wrong side of the boundary would by itself add more loss than there is.
+    fn classifies_every_row(&self) -> bool {
+        let shape = self.objective.shape();
+        self.point.loss * shape.weight() < 0.5 * shape.least_weight
+            && self.objective.problem.free_columns().all(|free| free)
+    }
+
+    /// Decides whether a gap that looks small enough is the truth.
+    fn judge(&mut self, step: &[f64], gap: f64, allowed: f64) -> Result<Verdict> {
+        let may_separate = self.objective.problem.free_columns().any(|free| free);
+        let steady = self.last.is_some_and(|last| last.steady);
+        if !self.is_newton() {
+            let contracting = self.last.is_some_and(|last| last.foretold && gap < 0.5 * last.gap);
+            // After slow progress the decrement flatters. Then the last fifth of the steps must have gained little.
+            let recent = if self.gains.len() < 20 { 0 } else { self.gains.len() / 5 };
+            let settled = self.gains.iter().rev().take(recent).sum::<f64>() <= 10.0 * allowed;
+            let credible = (contracting && settled) || gap <= 1e-4 * allowed;
+            if may_separate && self.plan.groups.is_none() {
+                self.plan.draw_more(f64::INFINITY);
+                self.renew()?;
+                return Ok(Verdict::LookAgain);
+            } else if !credible {
+                return Ok(Verdict::GoOn);
+            }
+        }
+        if steady && !may_separate {
+            return Ok(Verdict::Stop(Status::Converged));
+        }
+
+        // On separated data the decrement vanishes while each Newton step still moves some logit by about 1.
+        let moved = self.objective.largest_move(step)?;
+        let vanished = gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight());
+        Ok(if moved < if may_separate { 0.5 } else { 0.1 } && (self.is_newton() || steady || gap <= 1e-4 * allowed) {
+            Verdict::Stop(Status::Converged)
+        } else if moved >= 0.5 && self.objective.use_f64() {
+            self.renew()?;
+            Verdict::LookAgain
+        } else if moved >= 0.5 && may_separate && (vanished || self.has_lost_rank()) {
+            Verdict::Stop(Status::Separated)
+        } else {
+            Verdict::GoOn
+        })
+    }
+
+    /// Whether the curvature along some direction is about to drop below what the arithmetic resolves.
+    fn has_lost_rank(&self) -> bool {
+        let least = if self.objective.precision == Precision::Double { 1e-12 } else { 1e-5 };
+        self.metric.smallest_pivot() < least
+    }
+
+    /// Takes one step. Returns false if none helped.
+    fn advance(&mut self, step: &[f64], slope: f64) -> Result<bool> {
+        let (problem, weight) = (self.objective.problem, self.objective.shape().weight());
+        // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
+        let moves = (-slope * weight / self.point.hx[0]).sqrt();
+        let cost = self.plan.refresh_cost();
+        let unsteady = self.last.is_some_and(|last| !last.steady);
+        let refresh = match self.plan.is_exact() && cost <= 1.0 {
+            true => true,
+            false => {
+                let stale = self.drift + moves > 0.05 + 0.25 * cost || unsteady;
+                (stale && self.age as f64 + 1.0 >= cost.min(8.0)) || self.age as f64 > 12.0 + 4.0 * cost
+            }
+        };
+        if refresh && self.age as f64 > 12.0 + 4.0 * cost {
+            self.plan.draw_more(4.0);
+        }
+        let want = if refresh { Want::Gram(self.plan.gram(self.point.hx[0])) } else { Want::Curvature };
+        let Some(Accepted { point, length, gain }) =
+            line_search::search(&mut self.objective, &self.point, step, slope, want)?
+        else {
+            return Ok(false);
+        };
+
+        let kept = |j: usize| {
+            let [before, after] = [&self.point, &point].map(|point| point.hxx[j] + weight * problem.ridge[j]);
+            problem.held[j] || (after - before).abs() <= 0.2 * before
+        };
+        let foretold = length == 1.0 && (gain / slope + 0.5).abs() < 0.25;
+        self.last = Some(LastStep { gap: -0.5 * slope, foretold, steady: (0..point.hxx.len()).all(kept) });
+        self.gains.push(gain);
+        self.memory.remember(&self.point, &point);
+        self.objective.record(&point);
+        (self.point, self.age, self.drift) = (point, self.age + 1, self.drift + length * moves);
+        if refresh {
+            self.adopt_gram()?;
+        }
+        Ok(true)
+    }
+}
+
+enum Verdict {
+    Stop(Status),
+    /// The point has been evaluated more carefully.
+    LookAgain,
+    GoOn,
+}
+
+/// Evaluates a point that has to be finite, in f64 if f32 overflows.
+pub fn evaluate_finite(objective: &mut Objective, theta: &[f64], want: Want) -> Result<Point> {
+    loop {
+        let point = objective.at(theta.to_vec(), want)?;
+        if point.is_finite() {
+            return Ok(point);
+        } else if !objective.use_f64() {
+            bad_input!("the data holds values so large that their squares overflow. Rescale or remove them");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! F and its derivatives: the engine's sums, divided by S, plus the penalty.
+
+use super::{Problem, Settings, Solution, Status};
+use crate::Result;
+use crate::engine::{Engine, Precision, Request, Sums, Want};
+use crate::linalg::{self, Symmetric};
+use crate::matrix::Shape;
+
+pub struct Objective<'a> {
+    pub engine: &'a dyn Engine,
+    pub problem: &'a Problem,
+    pub settings: Settings<'a>,
+    pub precision: Precision,
+    pub passes: f64,
+    /// F at the start and after each step.
+    pub history: Vec<f64>,
+}
+
+/// An evaluated θ.
+pub struct Point {
+    pub theta: Vec<f64>,
+    /// F.
+    pub value: f64,
+    pub loss: f64,
+    /// ∇F, with zeros for the held parameters.
+    pub gradient: Vec<f64>,
+    /// Σ h·x and Σ h·x², not divided by S. Empty unless they were asked for.
+    pub hx: Vec<f64>,
+    pub hxx: Vec<f64>,
+    /// Not divided by S, and empty unless it was asked for.
+    pub gram: Symmetric,
+}
+
+impl Point {
+    pub fn is_finite(&self) -> bool {
+        (self.value + linalg::sum(&self.gradient) + linalg::sum(&self.hxx)).is_finite()
+    }
+}
+
+impl<'a> Objective<'a> {
+    pub fn new(engine: &'a dyn Engine, problem: &'a Problem, settings: Settings<'a>) -> Self {
+        Self { engine, problem, settings, precision: settings.first_precision, passes: 0.0, history: Vec::new() }
+    }
+
+    pub fn shape(&self) -> &'a Shape {
+        self.engine.shape()
+    }
+
+    fn pass(&mut self, coefficients: &[f64], want: Want) -> Result<Sums> {
+        self.passes += 1.0;
+        self.engine.sum(Request { precision: self.precision, ..Request::new(coefficients, want) }, self.settings.cancel)
+    }
+
+    pub fn at(&mut self, theta: Vec<f64>, want: Want) -> Result<Point> {
+        let Sums { loss, mut gradient, hx, hxx, gram, .. } = self.pass(&theta, want)?;
+        let (Problem { ridge, held }, mean) = (self.problem, 1.0 / self.shape().weight());
+        let penalty = linalg::sum_runs(&mut gradient, |first, gradient| {
+            let mut penalty = 0.0;
+            for (j, gradient) in (first..).zip(gradient) {
+                *gradient = if held[j] { 0.0 * *gradient } else { *gradient * mean + ridge[j] * theta[j] };
+                penalty += 0.5 * ridge[j] * theta[j] * theta[j];
+            }
+            penalty
+        });
+        Ok(Point { theta, value: loss * mean + penalty, loss: loss * mean, gradient, hx, hxx, gram })
+    }
+
+    /// The most that any row's logit changes along `step`.
+    pub fn largest_move(&mut self, step: &[f64]) -> Result<f64> {
+        Ok(self.pass(step, Want::LargestLogit)?.largest_logit)
+    }
+
+    /// Changes of F below this share of it may be rounding.
+    pub fn noise(&self) -> f64 {
+        match self.precision {
+            Precision::Single => 1e-6,
+            Precision::Double => 1e-13,
+        }
+    }
+
+    /// Goes on in f64. Returns false if that changes nothing or is not allowed.
+    pub fn use_f64(&mut self) -> bool {
+        let changes = self.precision == Precision::Single && self.settings.f64_finish;
+        self.precision = if changes { Precision::Double } else { self.precision };
+        changes
+    }
+
+    /// The gap F − min F that is allowed, given a relative tolerance.
+    pub fn allowed_gap(&self, value: f64, tolerance: f64) -> f64 {
+        // A gap of g is √(2·S·g) standard errors. At the default tolerance, that may be 0.01.
+        let has_standard_errors = self.problem.free_columns().any(|free| free);
+        tolerance * if has_standard_errors { value.min(50.0 / self.shape().weight()) } else { value }
+    }
+
+    pub fn iterations(&self) -> usize {
+        self.history.len().saturating_sub(1)
+    }
+
+    pub fn record(&mut self, point: &Point) {
+        self.history.push(point.value);
+        (self.settings.progress)(super::Progress { iteration: self.iterations(), objective: point.value });
+    }
+
+    pub fn conclude(self, point: Point, status: Status, information: Option<Symmetric>) -> Solution {
+        let Self { history, passes, .. } = self;
+        Solution {
+            coefficients: point.theta,
+            status,
+            objective: point.value,
+            loss: point.loss,
+            history,
+            passes,
+            information,
+            smallest_pivot: 1.0,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! How much of the data a Hessian is worth: its rows, its columns, and when to make a new one.
+//!
+//! Costs are in units of one dense value read by a CPU pass. They are constants, so no choice depends on a clock.
+
+use super::Problem;
+use crate::engine::{Engine, Gram, Groups};
+use crate::random;
+
+/// Up to this many columns, the Gram matrix has them all.
+const MOST_COLUMNS: usize = 2_500;
+/// Past that, it has this many of the heaviest, and this many sums of the others.
+const HEAVY_COLUMNS: usize = 1_000;
+const LIGHT_GROUPS: usize = 300;
+/// Work that is over in a millisecond or two.
+const NEGLIGIBLE: f64 = 2e7;
+
+pub struct Plan {
+    pub groups: Option<Groups>,
+    /// Rows to draw.
+    sample: f64,
+    rows: f64,
+    row_cost: f64,
+    factor_cost: f64,
+    pass_cost: f64,
+    seed: u64,
+    draws: u32,
+}
+
+impl Plan {
+    pub fn needs_groups(engine: &dyn Engine) -> bool {
+        engine.shape().columns > MOST_COLUMNS
+    }
+
+    pub fn new(engine: &dyn Engine, groups: Option<Groups>, seed: u64) -> Self {
+        let shape = engine.shape();
+        let (rows, columns) = (shape.rows as f64, shape.columns as f64);
+        let side = 1.0 + groups.as_ref().map_or(columns, |groups| groups.count as f64);
+        let dense = groups.as_ref().map_or(shape.dense_columns, |groups| groups.dense) as f64;
+        let entries = shape.sparse_values as f64 / rows;
+        let pass_cost = rows * (shape.dense_columns as f64 + 10.0 * entries + 8.0) / engine.speed() + 100.0 * columns;
+        let dense_cost = (dense * dense / 24.0 + 6.0 * shape.dense_columns as f64 + 100.0) / engine.speed();
+        let row_cost = dense_cost + entries * (10.0 * entries + 4.0 * dense + 50.0);
+        // A sample of m rows shrinks the gap by about side/m in each step.
+        let cost = |sample: f64| pass_cost * 1e5f64.ln() / (sample / side).ln() + 1.5 * sample * row_cost;
+        let choices = (0..20).map(|i| 4.0 * side * 2f64.powf(f64::from(i) / 2.0));
+        let sample = choices.min_by(|&a, &b| cost(a).total_cmp(&cost(b))).expect("choices").max(NEGLIGIBLE / row_cost);
+        Self {
+            groups,
+            sample,
+            rows,
+            row_cost,
+            factor_cost: side * side * (side / 24.0 + 60.0),
+            pass_cost,
+            seed,
+            draws: 0,
+        }
+    }
+
+    fn draws_all_rows(&self) -> bool {
+        self.sample * 1.5 >= self.rows
+    }
+
+    /// Whether the Gram matrix is the whole Hessian.
+    pub fn is_exact(&self) -> bool {
+        self.draws_all_rows() && self.groups.is_none()
+    }
+
+    /// Returns false if all rows are drawn already.
+    pub fn draw_more(&mut self, factor: f64) -> bool {
+        let could = !self.draws_all_rows();
+        self.sample = (self.sample * factor).min(self.rows);
+        could
+    }
+
+    /// The cost of a new Hessian, in passes.
+    pub fn refresh_cost(&self) -> f64 {
+        (self.sample.min(self.rows) * self.row_cost + self.factor_cost) / self.pass_cost.max(NEGLIGIBLE)
+    }
+
+    /// A new draw. `curvature` estimates Σ h.
+    pub fn gram(&mut self, curvature: f64) -> Gram<'_> {
+        self.draws += 1;
+        let rate = if self.draws_all_rows() { f64::INFINITY } else { self.sample / curvature };
+        Gram { rate, seed: random::derive(self.seed, self.draws), groups: self.groups.as_ref() }
+    }
+}
+
+/// The heaviest columns alone, and runs of neighbouring light ones with equal mass. `hxx` gives the masses.
+pub fn coarse_groups(hxx: &[f64], problem: &Problem, dense_columns: usize) -> Groups {
+    let mass = |j: usize| if problem.held[1 + j] { 0.0 } else { hxx[1 + j] };
+    let columns = hxx.len() - 1;
+    let mut masses: Vec<f64> = (0..columns).map(mass).collect();
+    let (heavy, lg) = (HEAVY_COLUMNS, LIGHT_GROUPS);
+    let (_, &mut threshold, _) = masses.select_nth_unstable_by(heavy, |a, b| b.total_cmp(a));
+    let share = masses[heavy..].iter().sum::<f64>() / lg as f64;
+
+    let mut groups = Groups { of_column: vec![Groups::NONE; columns], dense: 0, count: 0 };
+    for part in [0..dense_columns, dense_columns..columns] {
+        groups.dense = groups.count;
+        let (mut open, mut filled) = (0, f64::INFINITY);
+        for j in part.filter(|&j| mass(j) > 0.0) {
+            if mass(j) > threshold {
+                groups.of_column[j] = groups.count as u32;
+                groups.count += 1;
+                continue;
+            }
+            if filled >= share {
+                (open, filled) = (groups.count, 0.0);
+                groups.count += 1;
+            }
+            groups.of_column[j] = open as u32;
+            filled += mass(j);
+        }
+    }
+    groups
+}

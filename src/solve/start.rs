@@ -1,0 +1,65 @@
+//! Where to start: the optimum of a sample where rows are plentiful, else the intercept alone.
+
+use super::objective::Objective;
+use super::{Problem, SMALL_DATA, Settings};
+use crate::matrix::Draw;
+use crate::{Result, random};
+
+const SAMPLE_SHARE: f64 = 1.0 / 16.0;
+/// A sample with fewer rows for each parameter says too little.
+const ROWS_PER_PARAMETER: f64 = 12.0;
+
+pub struct Start {
+    pub theta: Vec<f64>,
+    /// An estimate of Σ h there.
+    pub curvature: f64,
+    /// If θ is a guess, F should be below this. Otherwise [`intercept_only`] is the better start.
+    pub to_beat: Option<f64>,
+}
+
+pub fn intercept_only(objective: &Objective) -> Start {
+    let shape = objective.shape();
+    let mut theta = vec![0.0; shape.parameters()];
+    if !objective.problem.held[0] {
+        theta[0] = (shape.class_weights[1] / shape.class_weights[0]).ln().clamp(-30.0, 30.0);
+    }
+    let curvature = shape.class_weights.iter().map(|weight| weight * (1.0 - weight / shape.weight())).sum::<f64>();
+    Start { theta, curvature: curvature / 2.0, to_beat: None }
+}
+
+pub fn choose(objective: &mut Objective) -> Result<Start> {
+    let (shape, plain) = (objective.shape(), intercept_only(objective));
+    let (rows, parameters) = (shape.rows as f64 * SAMPLE_SHARE, shape.parameters() as f64);
+    if shape.values() <= SMALL_DATA || rows < ROWS_PER_PARAMETER * parameters {
+        return Ok(plain);
+    }
+    // Every class gets an equal part of the sample, so that a rare one is drawn whole.
+    let per_class = rows / shape.class_weights.len() as f64;
+    let rates = shape.class_weights.iter().map(|weight| per_class / weight).collect();
+    let seed = random::derive(objective.settings.seed, 0);
+    let Some(sample) = objective.engine.sample(&Draw { rates, seed }) else { return Ok(plain) };
+    if sample.shape().class_weights.contains(&0.0) {
+        return Ok(plain);
+    }
+
+    // The sample may be separated where the data is not: a small ridge keeps its optimum finite.
+    let guard = plain.curvature / shape.weight() / rows;
+    let mut problem: Problem = objective.problem.clone();
+    problem.ridge[1..].iter_mut().for_each(|ridge| *ridge += guard);
+    let settings = Settings {
+        tolerance: (parameters / rows).min(0.01),
+        max_iterations: 12,
+        seed: seed.into(),
+        progress: &|_| {},
+        ..objective.settings
+    };
+    let mut rough = Objective::new(&*sample, &problem, settings);
+    let start = choose(&mut rough)?;
+    let rough = super::newton::approach(rough, start)?;
+    objective.passes += (1.0 + rough.passes) * sample.shape().rows as f64 / shape.rows as f64;
+
+    let shares = shape.class_weights.iter().map(|weight| weight / shape.weight());
+    let entropy: f64 = shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum();
+    let curvature = plain.curvature * (rough.loss / entropy).min(1.0);
+    Ok(Start { theta: rough.coefficients, curvature, to_beat: Some(1.5 * entropy) })
+}

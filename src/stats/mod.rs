@@ -1,0 +1,5 @@
+//! Measures of a fitted model.
+
+mod metrics;
+
+pub use metrics::{BinaryMetrics, Metrics};

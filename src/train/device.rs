@@ -1,0 +1,102 @@
+//! Where the passes run, and the cost model behind `auto`.
+
+use crate::Result;
+use crate::engine::Engine;
+use crate::engine::cpu::Cpu;
+use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
+use crate::engine::reference::Reference;
+use crate::matrix::{Matrix, Shape};
+use std::sync::Arc;
+
+/// A device.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Device {
+    /// Whichever should finish first, start-up and upload included. Never a software adapter.
+    #[default]
+    Auto,
+    /// Every core.
+    Cpu,
+    /// The adapter with this number in `wlogit devices`.
+    Gpu(usize),
+    /// The plain f64 formulas, on one core.
+    Reference,
+}
+
+impl std::str::FromStr for Device {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Some(Self::Auto),
+            "cpu" => Some(Self::Cpu),
+            "gpu" => Some(Self::Gpu(0)),
+            "reference" => Some(Self::Reference),
+            _ => text.strip_prefix("gpu:").and_then(|number| number.parse().ok()).map(Self::Gpu),
+        }
+        .ok_or_else(|| "the device must be auto, cpu, gpu, gpu:N or reference".into())
+    }
+}
+
+/// The seconds that a fit is expected to take. These are constants, so that a choice never depends on a clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// On the CPU.
+    pub cpu: f64,
+    /// On the GPU, with start-up and upload.
+    pub gpu: f64,
+}
+
+/// The cost model, for an adapter of this kind.
+pub fn estimate(shape: &Shape, kind: AdapterKind) -> Estimate {
+    const START_SECONDS: f64 = 0.4;
+    let threads = rayon::current_num_threads() as f64;
+    let (dense, sparse) = (4.0 * (shape.rows * shape.dense_columns) as f64, 4.0 * shape.sparse_values as f64);
+    // A fit, with its Gram matrices, costs about this many passes. A sparse value costs several dense ones.
+    let passes = 5.0 + (shape.dense_columns as f64 / 80.0).min(25.0) + if sparse > 0.0 { 8.0 } else { 0.0 };
+    let work = passes * (dense + 8.0 * sparse) * (shape.outputs() as f64 / 4.0).max(1.0);
+    // Sparse columns are also transposed on their way.
+    let upload = (dense + 10.0 * sparse) / (4e9 * threads).min(12e9);
+    Estimate { cpu: work / (15e9 * threads).min(120e9), gpu: START_SECONDS + upload + work / kind.bandwidth() }
+}
+
+impl Device {
+    /// What `auto` means for a matrix. Adapters are not even listed unless the best kind would win.
+    pub fn for_shape(shape: &Shape) -> Self {
+        let wins = |kind| Some(estimate(shape, kind)).is_some_and(|seconds| seconds.gpu < seconds.cpu);
+        let found =
+            || gpu::adapters().first().is_some_and(|best| best.kind != AdapterKind::Software && wins(best.kind));
+        if wins(AdapterKind::Discrete) && found() { Self::Gpu(0) } else { Self::Cpu }
+    }
+
+    /// Runs `work` while the GPU, if one was asked for, starts.
+    pub(super) fn while_starting<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Self::Gpu(number) = *self else { return work() };
+        let adapter = gpu::adapter(number)?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| adapter.open().is_ok());
+            work()
+        })
+    }
+
+    /// Puts the matrix on this device.
+    pub fn engine(&self, matrix: &Arc<Matrix>, notes: &mut Vec<String>) -> Result<Box<dyn Engine>> {
+        Ok(match *self {
+            Self::Auto => Self::for_shape(matrix.shape()).engine(matrix, notes).or_else(|error| {
+                notes.push(format!("went on with the CPU: {error}"));
+                Self::Cpu.engine(matrix, notes)
+            })?,
+            Self::Cpu => Box::new(Cpu::new(matrix.clone())),
+            Self::Reference => Box::new(Reference(matrix.clone())),
+            Self::Gpu(number) => {
+                let adapter = gpu::adapter(number)?;
+                if adapter.kind == AdapterKind::Software {
+                    notes.push(format!(
+                        "{} is a software adapter: it is right, but slower than --device cpu",
+                        adapter.info.name
+                    ));
+                }
+                Box::new(Gpu::new(adapter.open()?, matrix.clone(), Tuning::default())?)
+            }
+        })
+    }
+}

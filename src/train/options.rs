@@ -1,0 +1,91 @@
+//! What a user may choose about a fit.
+
+use super::Device;
+use crate::encode::ColumnOptions;
+use crate::engine::Cancel;
+use crate::{Error, Result};
+
+/// How strongly coefficients are shrunk.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Penalty {
+    /// None, unless the classes are separated. Then just enough for a finite model.
+    #[default]
+    WhereNeeded,
+    /// λ, on standardised coefficients, as in glmnet. Zero insists on no penalty.
+    Lambda(f64),
+    /// C = 1/(λS), on coefficients in the data's own units, as in scikit-learn and LIBLINEAR.
+    C(f64),
+}
+
+/// The solver.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Method {
+    /// L-BFGS on a sampled Hessian.
+    #[default]
+    Auto,
+    /// Batch gradient descent.
+    GradientDescent {
+        /// With one, the textbook loop on raw columns. Without, columns are scaled and the rate is chosen.
+        learning_rate: Option<f64>,
+    },
+}
+
+/// The options of [`train`](super::train).
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Which columns of a table play which part.
+    pub columns: ColumnOptions,
+    /// The penalty's strength.
+    pub penalty: Penalty,
+    /// Whether the penalty applies to standardised coefficients, if not as [`Penalty`] says.
+    pub standardize: Option<bool>,
+    /// The solver.
+    pub method: Method,
+    /// The most steps. By default 1,000, or 10,000 for gradient descent.
+    pub max_iterations: Option<usize>,
+    /// The objective ends within this of its minimum, relative to it.
+    pub tolerance: f64,
+    /// Chooses samples and folds.
+    pub seed: u64,
+    /// Where the passes run.
+    pub device: Device,
+    /// Whether the CPU may finish in f64. Turning it off shows what the f32 kernels reach alone.
+    pub f64_finish: bool,
+    /// Stops the fit from another thread.
+    pub cancel: Cancel,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            columns: ColumnOptions::default(),
+            penalty: Penalty::default(),
+            standardize: None,
+            method: Method::default(),
+            max_iterations: None,
+            tolerance: 1e-6,
+            seed: 0,
+            device: Device::default(),
+            f64_finish: true,
+            cancel: Cancel::default(),
+        }
+    }
+}
+
+impl Options {
+    /// Fails on a value that is out of range.
+    pub fn check(&self) -> Result<()> {
+        let require = |holds: bool, message: &str| if holds { Ok(()) } else { Err(Error::Usage(message.into())) };
+        match self.penalty {
+            Penalty::Lambda(lambda) => {
+                require(lambda >= 0.0 && lambda.is_finite(), "--lambda must be a finite number, 0 or more")?
+            }
+            Penalty::C(c) => require(c >= f64::MIN_POSITIVE, "--C must be above 0")?,
+            Penalty::WhereNeeded => {}
+        }
+        if let Method::GradientDescent { learning_rate: Some(rate) } = self.method {
+            require(rate > 0.0 && rate.is_finite(), "--learning-rate must be a finite number above 0")?;
+        }
+        require(self.tolerance > 0.0 && self.tolerance < 1.0, "--tol must be between 0 and 1")
+    }
+}

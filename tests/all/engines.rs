@@ -1,0 +1,336 @@
+//! One suite over all engines: every sum against the reference.
+
+use crate::support::{self, Problem, Rng, assert_near};
+use fearless_simd::Level;
+use std::sync::Arc;
+use wlogit::engine::cpu::Cpu;
+use wlogit::engine::gpu::{Gpu, Tuning};
+use wlogit::engine::reference::Reference;
+use wlogit::engine::{Engine, Gram, Groups, Precision, Request, Sums, Want};
+use wlogit::matrix::Matrix;
+use wlogit::{Cancel, Dense, Order};
+
+/// Each engine, with the paths that other machines would take.
+fn engines(matrix: &Arc<Matrix>, buffer_bytes: usize) -> Vec<(&'static str, Box<dyn Engine>)> {
+    let mut engines: Vec<(_, Box<dyn Engine>)> = vec![("cpu", Box::new(Cpu::new(matrix.clone())))];
+    engines.push(("cpu, baseline", Box::new(Cpu::with_level(matrix.clone(), Level::baseline()))));
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = Level::new().as_avx2() {
+        engines.push(("cpu, AVX2", Box::new(Cpu::with_level(matrix.clone(), Level::Avx2(avx2)))));
+    }
+    if let Some(context) = support::gpu() {
+        assert_eq!(context.subgroups, context.adapter.has_subgroups(), "the self-test of subgroups");
+        for (name, usual) in [("gpu", true), ("gpu, portable", false)] {
+            let tuning = Tuning { subgroups: usual, upload_in_place: usual, buffer_bytes };
+            engines.push((name, Box::new(Gpu::new(context, matrix.clone(), tuning).unwrap())));
+        }
+    }
+    engines
+}
+
+/// Row-major f32, which the CPU reads in place.
+fn in_f32(dense: Dense) -> Dense {
+    stored(&dense, Order::RowMajor, |value| value as f32)
+}
+
+fn stored<T>(dense: &Dense, order: Order, convert: impl Fn(f64) -> T) -> Dense
+where
+    Vec<T>: Into<wlogit::Values>,
+{
+    let (rows, columns) = (dense.rows, dense.columns);
+    let at =
+        |i| if order == Order::RowMajor { dense.at(i / columns, i % columns) } else { dense.at(i % rows, i / rows) };
+    Dense::new((0..rows * columns).map(|i| convert(at(i))).collect::<Vec<_>>(), rows, columns, order)
+}
+
+/// What each sum may be off by: a share of the sum of its terms' sizes, and what each logit's own rounding brings.
+fn allowance(matrix: &Arc<Matrix>, theta: &[f64], share: f64, rounding: f64) -> Sums {
+    let (shape, reference) = (matrix.shape(), Reference(matrix.clone()));
+    let (width, binary) = (1 + shape.columns, shape.outputs() == 1);
+    // f32 takes exp(−60) for zero.
+    let floor = vec![1e-22; theta.len()];
+    let mut allowed = Sums { loss: 1e-22, gradient: floor.clone(), hx: floor.clone(), hxx: floor, ..Sums::default() };
+    for (block, row) in (0..shape.rows).map(|row| matrix.locate(row)) {
+        let (x, s, y) = (reference.row(block, row), block.weight(row), block.labels[row] as usize);
+        let sum = |w: &[f64], term: fn(f64) -> f64| {
+            x.iter().map(|&(j, x)| term(x * w[j])).sum::<f64>() + term(block.offset(row))
+        };
+        let z: Vec<f64> =
+            binary.then_some(0.0).into_iter().chain(theta.chunks(width).map(|w| sum(w, |term| term))).collect();
+        let blur = rounding
+            * theta.chunks(width).map(|w| sum(w, f64::abs)).fold(0.0, f64::max)
+            * if binary { 1.0 } else { 2.0 };
+        let p: Vec<f64> = z.iter().map(|own| 1.0 / z.iter().map(|other| (other - own).exp()).sum::<f64>()).collect();
+        let others = |k: usize| p.iter().enumerate().filter(|&(l, _)| l != k).map(|(_, p)| p).sum::<f64>();
+        let loss =
+            if p[y] > 0.5 { -(-others(y)).ln_1p() } else { z.iter().fold(f64::MIN, |a, &b| a.max(b)) - z[y] + 1.0 };
+        allowed.loss += s * (share * loss + others(y) * blur);
+        allowed.largest_logit = allowed.largest_logit.max(2.0 * blur);
+        let h: f64 = (usize::from(binary)..p.len()).map(|k| s * p[k] * others(k)).sum();
+        for &(j, x) in &x {
+            for (output, k) in (usize::from(binary)..p.len()).enumerate() {
+                let r = if k == y { others(k) } else { p[k] };
+                allowed.gradient[output * width + j] += s * x.abs() * (share * r + p[k] * others(k) * blur);
+            }
+            allowed.hx[j] += h * x.abs() * (share + blur);
+            allowed.hxx[j] += h * x * x * (share + blur);
+        }
+    }
+    allowed
+}
+
+#[track_caller]
+fn assert_agree(found: &Sums, expected: &Sums, allowed: &Sums, case: &str) {
+    assert_near(found.loss, expected.loss, allowed.loss, format_args!("{case}: loss"));
+    assert_near(found.held_out_loss, expected.held_out_loss, allowed.loss, format_args!("{case}: held-out loss"));
+    assert_near(
+        found.largest_logit,
+        expected.largest_logit,
+        allowed.largest_logit,
+        format_args!("{case}: largest logit"),
+    );
+    for (name, part) in [
+        ("gradient", (|sums| &sums.gradient) as fn(&Sums) -> &Vec<f64>),
+        ("hx", |sums| &sums.hx),
+        ("hxx", |sums| &sums.hxx),
+    ] {
+        assert_eq!(part(found).len(), part(expected).len(), "{case}: {name}");
+        for (j, ((&a, &b), &allowed)) in part(found).iter().zip(part(expected)).zip(part(allowed)).enumerate() {
+            assert_near(a, b, allowed, format_args!("{case}: {name} {j}"));
+        }
+    }
+    assert_eq!(found.gram.side, expected.gram.side, "{case}");
+    let gram = &expected.gram;
+    for (i, j) in (0..gram.side).flat_map(|i| (i..gram.side).map(move |j| (i, j))) {
+        let size = (gram.at(i, i) * gram.at(j, j)).sqrt();
+        assert_near(found.gram.at(i, j), gram.at(i, j), 1e-5 * size, format_args!("{case}: Gram matrix ({i}, {j})"));
+    }
+}
+
+fn theta_for(matrix: &Matrix, size: f64) -> Vec<f64> {
+    let shape = matrix.shape();
+    Rng(5).normals(shape.parameters(), size / (shape.values() as f64 / shape.rows as f64).max(1.0).sqrt())
+}
+
+/// Asks every engine for all of `requests` at once, twice.
+fn check_requests(matrix: &Arc<Matrix>, requests: &[Request], buffer_bytes: usize) {
+    let (shape, cancel) = (matrix.shape(), Cancel::default());
+    let expected = Reference(matrix.clone()).sums(requests, &cancel).unwrap();
+    let allowed = requests.iter().map(|request| match request.precision {
+        Precision::Single => allowance(matrix, request.coefficients, 1e-6, 2.4e-7),
+        Precision::Double => allowance(matrix, request.coefficients, 1e-13, 1e-15),
+    });
+    let allowed: Vec<Sums> = allowed.collect();
+    for (name, engine) in engines(matrix, buffer_bytes) {
+        let found = engine.sums(requests, &cancel).unwrap();
+        for (number, found) in found.iter().enumerate() {
+            let case = format!("{name}, {} × {}, request {number}", shape.rows, shape.columns);
+            assert_agree(found, &expected[number], &allowed[number], &case);
+        }
+        assert_eq!(found, engine.sums(requests, &cancel).unwrap(), "{name} repeats bit for bit");
+    }
+}
+
+fn check(matrix: &Arc<Matrix>, wants: &[Want]) {
+    let theta = theta_for(matrix, 1.0);
+    check_requests(matrix, &wants.iter().map(|&want| Request::new(&theta, want)).collect::<Vec<_>>(), usize::MAX);
+}
+
+fn dense(rows: usize, columns: usize) -> Arc<Matrix> {
+    Problem::new(columns as u64, rows, columns).matrix(columns, usize::MAX, in_f32)
+}
+
+/// With weights, some of them zero, offsets and folds.
+fn detailed(mut problem: Problem) -> Problem {
+    let mut rng = Rng(9);
+    problem.weights = Some(problem.y.iter().map(|_| rng.below(5) as f64 / 2.0).collect());
+    problem.offsets = Some(problem.y.iter().map(|_| rng.below(9) as f64 / 4.0 - 1.0).collect());
+    problem
+}
+
+/// Every kind of request, with and without a held-out fold, in both precisions.
+fn check_everything(matrix: &Arc<Matrix>, buffer_bytes: usize) {
+    let theta = theta_for(matrix, 1.0);
+    let sampled = Gram { rate: 1.5, seed: 3, ..Gram::EXACT };
+    let wants = [Want::Gradient, Want::Gram(Gram::EXACT), Want::Gram(sampled), Want::LargestLogit];
+    for precision in [Precision::Single, Precision::Double] {
+        let requests = wants.iter().zip([Some(1), None, Some(2), Some(0)]);
+        let requests = requests.map(|(&want, held_out)| Request { held_out, precision, ..Request::new(&theta, want) });
+        check_requests(matrix, &requests.collect::<Vec<_>>(), buffer_bytes);
+    }
+}
+
+#[test]
+fn narrow_widths() {
+    for columns in [1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 28, 31, 32, 33, 47, 63, 64, 65] {
+        check(&dense(333, columns), &[Want::Gradient]);
+    }
+}
+
+#[test]
+fn every_width_of_a_team() {
+    for columns in [4, 8, 16, 100, 200, 500, 1_000, 2_000, 4_000] {
+        check(&dense(150, columns), &[Want::Curvature]);
+    }
+}
+
+#[test]
+fn widths_around_the_limits_of_a_team_and_of_the_fused_kernel() {
+    for columns in [128, 129, 1_023, 1_024, 1_025, 4_096, 4_097, 5_121, 20_000] {
+        check(&dense(67, columns), &[Want::Gradient]);
+    }
+    check(&dense(131, 20_000), &[Want::Curvature, Want::LargestLogit]);
+}
+
+#[test]
+fn row_counts_around_every_boundary() {
+    let boundaries = [2, 4, 8, 16, 32, 64, 128, 256, 512, 1_024, 2_048, 4_096, 8_192];
+    for rows in boundaries.into_iter().flat_map(|boundary| boundary - 1..=boundary + 1) {
+        for columns in [3, 28, 200].into_iter().filter(|columns| rows * columns < 250_000) {
+            check(&dense(rows, columns), &[Want::Curvature]);
+        }
+    }
+    // More records than one workgroup reduces, and more than one piece on the CPU.
+    check(&dense(256 * 4_096 + 1, 3), &[Want::Curvature]);
+}
+
+#[test]
+fn rows_split_across_blocks_and_buffers() {
+    for rows in [299, 300, 301, 1_201] {
+        let matrix = Problem::new(1, rows, 28).matrix(28, 128, in_f32);
+        let theta = theta_for(&matrix, 1.0);
+        check_requests(&matrix, &[Request::new(&theta, Want::Gram(Gram::EXACT))], 300 * 28 * 4);
+        if let Some(context) = support::gpu() {
+            let tuning = Tuning { buffer_bytes: 300 * 28 * 4, ..Tuning::default() };
+            assert_eq!(Gpu::new(context, matrix, tuning).unwrap().shards(), rows.div_ceil(300));
+        }
+    }
+}
+
+#[test]
+fn logits_of_a_thousand() {
+    for columns in [3, 200] {
+        let matrix = dense(500, columns);
+        let (wild, mut high, mut low) = (theta_for(&matrix, 1_000.0), theta_for(&matrix, 1.0), theta_for(&matrix, 1.0));
+        (high[0], low[0]) = (1_000.0, -1_000.0);
+        let zero = vec![0.0; 1 + columns];
+        check_requests(
+            &matrix,
+            &[&wild, &high, &low, &zero].map(|theta| Request::new(theta, Want::Curvature)),
+            usize::MAX,
+        );
+    }
+}
+
+#[test]
+fn every_layout_and_type() {
+    let problem = Problem::new(2, 700, 28);
+    for order in [Order::RowMajor, Order::ColumnMajor] {
+        let wants = [Want::Gram(Gram::EXACT)];
+        check(&problem.matrix(28, 333, |dense| stored(&dense, order, |value| value as f32)), &wants);
+        check(&problem.matrix(28, 333, |dense| stored(&dense, order, |value| value)), &wants);
+    }
+}
+
+#[test]
+fn weights_offsets_folds_and_samples() {
+    check_everything(&detailed(Problem::new(3, 9_000, 13)).matrix(13, 4_000, in_f32), 100_000);
+}
+
+#[test]
+fn gram_matrices_of_many_tiles_and_of_groups() {
+    for columns in [27, 63, 64, 200, 450] {
+        check(&dense(300, columns), &[Want::Gram(Gram::EXACT)]);
+    }
+    let of_column = (0..200).map(|j| if j % 7 == 0 { Groups::NONE } else { j % 30 }).collect();
+    let groups = Groups { of_column, dense: 30, count: 30 };
+    check(&dense(300, 200), &[Want::Gram(Gram { groups: Some(&groups), ..Gram::EXACT })]);
+}
+
+/// The working buffers keep what a larger request left in them.
+#[test]
+fn leftovers_in_oversized_buffers_do_not_count() {
+    let matrix = dense(1_001, 28);
+    let (huge, theta) = (theta_for(&matrix, 1e9), theta_for(&matrix, 1.0));
+    let requests = [
+        Request::new(&huge, Want::LargestLogit),
+        Request::new(&theta, Want::LargestLogit),
+        Request::new(&theta, Want::Gram(Gram::EXACT)),
+    ];
+    check_requests(&matrix, &requests, 700 * 28 * 4);
+}
+
+#[test]
+fn the_reference_matches_a_case_worked_by_hand() {
+    // z = ln 3 in both rows, so p = 3/4 and h = 3/16.
+    let problem = Problem {
+        x: vec![vec![1.0], vec![1.0]],
+        y: vec![1, 0],
+        classes: 2,
+        weights: Some(vec![1.0, 2.0]),
+        offsets: None,
+    };
+    let theta = [0.0, 3f64.ln()];
+    let engine = Reference(problem.matrix(0, 2, in_f32));
+    let sums = engine.sum(Request::new(&theta, Want::Gram(Gram::EXACT)), &Cancel::default()).unwrap();
+    assert_near(sums.loss, -(0.75f64.ln() + 2.0 * 0.25f64.ln()), 1e-15, "loss");
+    assert_near(sums.gradient[1], -0.25 + 2.0 * 0.75, 1e-15, "gradient");
+    assert_near(sums.gram.at(0, 1), 9.0 / 16.0, 1e-15, "Gram matrix");
+}
+
+fn check_derivatives(matrix: &Arc<Matrix>) {
+    let (theta, cancel, rows) = (theta_for(matrix, 1.0), Cancel::default(), matrix.shape().rows as f64);
+    let mut all = engines(matrix, usize::MAX);
+    all.push(("reference", Box::new(Reference(matrix.clone()))));
+    for (name, engine) in all {
+        let (step, allowed) = if name == "reference" { (1e-5, 1e-8) } else { (1e-2, 1e-4) };
+        let at = |theta: &[f64], want| engine.sum(Request::new(theta, want), &cancel).unwrap();
+        let here = at(&theta, Want::Gram(Gram::EXACT));
+        for j in 0..theta.len() {
+            let [above, below] = [step, -step].map(|step| {
+                let mut moved = theta.clone();
+                moved[j] += step;
+                at(&moved, Want::Gradient)
+            });
+            assert_near(
+                here.gradient[j],
+                (above.loss - below.loss) / (2.0 * step),
+                allowed * rows,
+                format_args!("{name}: gradient {j}"),
+            );
+            for i in 0..theta.len() {
+                let change = (above.gradient[i] - below.gradient[i]) / (2.0 * step);
+                assert_near(here.gram.at(i, j), change, allowed * rows, format_args!("{name}: Hessian ({i}, {j})"));
+            }
+        }
+    }
+}
+
+#[test]
+fn derivatives_match_finite_differences() {
+    check_derivatives(&dense(400, 5));
+}
+
+#[test]
+fn the_cpu_gives_the_same_bits_on_any_number_of_threads() {
+    let matrix = dense(60_000, 28);
+    let theta = theta_for(&matrix, 1.0);
+    let on = |threads| {
+        let sum =
+            || Cpu::new(matrix.clone()).sum(Request::new(&theta, Want::Gram(Gram::EXACT)), &Cancel::default()).unwrap();
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(sum)
+    };
+    assert_eq!(on(1), on(5));
+}
+
+#[test]
+fn a_cancelled_pass_stops() {
+    let (matrix, cancel) = (dense(100, 3), Cancel::default());
+    cancel.cancel();
+    for (name, engine) in engines(&matrix, usize::MAX) {
+        assert!(
+            matches!(engine.sum(Request::new(&[0.0; 4], Want::Gradient), &cancel), Err(wlogit::Error::Cancelled)),
+            "{name}"
+        );
+    }
+}

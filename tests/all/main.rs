@@ -1,0 +1,10 @@
+//! All integration tests, as one program: each further one would link wgpu again.
+
+mod bad_input;
+mod command;
+mod engines;
+mod fits;
+mod published;
+mod reading;
+mod shaders;
+mod support;
