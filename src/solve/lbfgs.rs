@@ -46,12 +46,6 @@ impl Memory {
             shares.push(share);
         }
         first_guess(&mut step);
-        if let Some(last) = self.pairs.back() {
-            let mut image = last.change.clone();
-            first_guess(&mut image);
-            let scale = (last.curvature / dot(&last.change, &image)).clamp(0.2, 5.0);
-            step.iter_mut().for_each(|entry| *entry *= scale);
-        }
         for (pair, share) in self.pairs.iter().zip(shares.into_iter().rev()) {
             add_scaled(share - dot(&pair.change, &step) / pair.curvature, &pair.step, &mut step);
         }

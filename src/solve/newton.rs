@@ -56,6 +56,8 @@ struct Solver<'a> {
     /// Steps since the metric was made, and about how far they moved a typical logit.
     age: usize,
     drift: f64,
+    /// The gap that it gave at first.
+    first_gap: f64,
     /// The fall of F in each step.
     gains: Vec<f64>,
     last: Option<LastStep>,
@@ -96,6 +98,7 @@ impl<'a> Solver<'a> {
             memory: Memory::default(),
             age: 0,
             drift: 0.0,
+            first_gap: 0.0,
             gains: Vec::new(),
             last: None,
         };
@@ -226,23 +229,29 @@ impl<'a> Solver<'a> {
         self.metric.smallest_pivot() < least
     }
 
+    /// Whether the next pass should bring a new Hessian, given the gap and the typical move of a logit in this step.
+    fn is_due_for_refresh(&mut self, gap: f64, moves: f64) -> bool {
+        let (cost, age) = (self.plan.refresh_cost(), self.age as f64);
+        if self.plan.is_exact() && cost <= 1.0 {
+            return true;
+        } else if age > 12.0 + 4.0 * cost {
+            self.plan.draw_more(4.0);
+            return true;
+        }
+        let is_stale = self.drift + moves > 0.05 + 0.25 * cost || self.last.is_some_and(|last| !last.steady);
+        // At the pace since the last one, would the steps that are left cost much more than a new one?
+        let pace = (self.first_gap / gap).ln() / age;
+        let steps_left = (gap / (1e-7 * self.point.value)).ln() / pace;
+        is_stale && (cost <= 1.0 || (age >= 1.0 && (pace <= 0.0 || steps_left > 3.0 * cost)))
+    }
+
     /// Takes one step. Returns false if none helped.
     fn advance(&mut self, step: &[f64], slope: f64) -> Result<bool> {
         let (problem, weight) = (self.objective.problem, self.objective.shape().weight());
         // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
         let moves = (-slope * weight / self.point.hx[0]).sqrt();
-        let cost = self.plan.refresh_cost();
-        let unsteady = self.last.is_some_and(|last| !last.steady);
-        let refresh = match self.plan.is_exact() && cost <= 1.0 {
-            true => true,
-            false => {
-                let stale = self.drift + moves > 0.05 + 0.25 * cost || unsteady;
-                (stale && self.age as f64 + 1.0 >= cost.min(8.0)) || self.age as f64 > 12.0 + 4.0 * cost
-            }
-        };
-        if refresh && self.age as f64 > 12.0 + 4.0 * cost {
-            self.plan.draw_more(4.0);
-        }
+        self.first_gap = if self.age == 0 { -0.5 * slope } else { self.first_gap };
+        let refresh = self.is_due_for_refresh(-0.5 * slope, moves);
         let want = if refresh { Want::Gram(self.plan.gram(self.point.hx[0])) } else { Want::Curvature };
         let Some(Accepted { point, length, gain }) =
             line_search::search(&mut self.objective, &self.point, step, slope, want)?

@@ -67,6 +67,7 @@ pub fn bytes(matrix: &Matrix) -> usize {
     memory(matrix).iter().map(|bytes| bytes.len()).sum()
 }
 
+/// Bytes per second.
 fn bare_read(matrix: &Matrix) -> Result<f64> {
     #[inline(always)]
     fn fold(bytes: &[u8]) -> u64 {
@@ -79,7 +80,7 @@ fn bare_read(matrix: &Matrix) -> Result<f64> {
             .map(|bytes| fearless_simd::dispatch!(crate::simd::level(), _ => fold(bytes)))
             .reduce(|| 0, |a, b| a ^ b)
     };
-    Ok(bytes(matrix) as f64 / best_of(|| Ok(timed(|| Ok(std::hint::black_box(read())))?.1))?)
+    Ok(bytes(matrix) as f64 / timed(|| Ok(std::hint::black_box(read())))?.1)
 }
 
 pub fn cpu(encoded: &Encoded, options: &Options) -> Result<Timing> {
@@ -87,7 +88,7 @@ pub fn cpu(encoded: &Encoded, options: &Options) -> Result<Timing> {
     let device = Measured {
         engine: &Cpu::new(matrix.clone()),
         bytes: bytes(matrix),
-        ceiling: bare_read(matrix)?,
+        ceiling: &|| bare_read(matrix),
         own_clock: &|| None,
     };
     device.time(encoded, options)
@@ -102,7 +103,7 @@ pub fn gpu(encoded: &Encoded, number: usize, listing: f64, options: &Options) ->
     let (_, cold) = timed(|| crate::train::fit(encoded, &gpu, options, &|_| {}))?;
     gpu.start_timing();
     let copy = context.copier(context.adapter.largest_buffer())?;
-    let ceiling = 2.0 * copy.bytes as f64 / best_of(|| Ok(timed(|| copy.run())?.1))?;
+    let ceiling = &|| Ok(2.0 * copy.bytes as f64 / timed(|| copy.run())?.1);
     let device = Measured { engine: &gpu, bytes: gpu.bytes(), ceiling, own_clock: &|| gpu.last_pass_seconds() };
     let timing = device.time(encoded, options)?;
     let start_seconds = listing + start_seconds + (cold - timing.fit_seconds).max(0.0);
@@ -119,7 +120,8 @@ pub fn gpu(encoded: &Encoded, number: usize, listing: f64, options: &Options) ->
 struct Measured<'a> {
     engine: &'a dyn Engine,
     bytes: usize,
-    ceiling: f64,
+    /// Measures the ceiling once, in bytes per second.
+    ceiling: &'a dyn Fn() -> Result<f64>,
     own_clock: &'a dyn Fn() -> Option<f64>,
 }
 
@@ -136,8 +138,12 @@ impl Measured<'_> {
                 engine.name()
             )));
         }
+        // The two take turns, so that both see the same load on the machine.
+        let mut ceiling = 0f64;
         let pass_seconds = best_of(|| {
-            timed(|| engine.sum(request, &options.cancel)).map(|(_, wall)| (self.own_clock)().unwrap_or(wall))
+            ceiling = ceiling.max((self.ceiling)()?);
+            let (_, wall) = timed(|| engine.sum(request, &options.cancel))?;
+            Ok((self.own_clock)().unwrap_or(wall))
         })?;
         let mut fit = None;
         let fit_seconds = best_of(|| {
@@ -154,7 +160,7 @@ impl Measured<'_> {
             pass_seconds,
             clock: if (self.own_clock)().is_some() { "timestamps" } else { "the host" },
             gigabytes_per_second: self.bytes as f64 / pass_seconds / 1e9,
-            ceiling_gigabytes_per_second: self.ceiling / 1e9,
+            ceiling_gigabytes_per_second: ceiling / 1e9,
             fit_seconds,
             total_seconds: fit_seconds,
             passes: fit.passes,

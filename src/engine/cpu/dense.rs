@@ -54,22 +54,29 @@ impl<'a, T: Real> Tile<'a, T> {
 #[inline(always)]
 pub fn add_logits<S: Simd, T: Real>(simd: S, tile: Tile<T>, w: &[T], z: &mut [T]) {
     let lanes = Vector::<T, S>::LEN;
+    assert_eq!(w.len(), tile.factor.len());
     let (mut next, step) = tile.next_half(0, lanes);
     for top in (0..tile.rows).step_by(lanes) {
         let mut dots = [simd::splat::<T, S>(simd, 0.0); MAX_LANES];
-        for column in (0..tile.columns).step_by(lanes) {
-            let [factor, term, w] = [tile.factor, tile.term, w].map(
-                #[inline(always)]
-                |values| simd::load(simd, values, column),
-            );
-            for (i, dot) in dots[..lanes].iter_mut().enumerate() {
-                if i % 2 == 0 {
-                    simd::prefetch(next.wrapping_add(i * step));
+        for (group, dots) in dots[..lanes].chunks_mut(4).enumerate() {
+            let mut column = 0;
+            while column < tile.columns {
+                // SAFETY: `column` stays below the width, which the three slices cover with their padding.
+                let at = #[inline(always)]
+                |values: &[T]| {
+                    Vector::<T, S>::from_slice(simd, unsafe { values.get_unchecked(column..column + lanes) })
+                };
+                let (factor, term, w) = (at(tile.factor), at(tile.term), at(w));
+                simd::prefetch(next);
+                simd::prefetch(next.wrapping_add(2 * step));
+                next = next.wrapping_add(4 * step);
+                for (i, dot) in dots.iter_mut().enumerate() {
+                    // SAFETY: the loops stay within the tile.
+                    *dot =
+                        unsafe { tile.load(simd, top + 4 * group + i, column) }.mul_add(factor, term).mul_add(w, *dot);
                 }
-                // SAFETY: both loops stay within the tile.
-                *dot = unsafe { tile.load(simd, top + i, column) }.mul_add(factor, term).mul_add(w, *dot);
+                column += lanes;
             }
-            next = next.wrapping_add(lanes * step);
         }
         // Adding neighbours, log₂(lanes) times over, leaves row i's sum in lane i.
         macro_rules! halve {

@@ -44,8 +44,5 @@ pub fn logistic<S: Simd, T: Real>(simd: S, rows: &mut Rows<T>, count: usize) -> 
         sums[2] += r;
         sums[3] += h;
     }
-    sums.map(
-        #[inline(always)]
-        |sum| sum.reduce_sum().wide(),
-    )
+    [sums[0].reduce_sum().wide(), sums[1].reduce_sum().wide(), sums[2].reduce_sum().wide(), sums[3].reduce_sum().wide()]
 }

@@ -1,0 +1,151 @@
+"""Time to the same answer: each trainer against the same objective on the same data.
+
+A trainer finishes when its objective, recomputed here in f64, is within 1e-6 (relative) of the optimum.
+wlogit runs at its defaults, as a whole process. Each peer gets its loosest tolerance that finishes, and its
+favourite data layout for free. The time is the best of three runs (of one, past five seconds).
+FOLDER caches the data, the optima and the tolerances. $WLOGIT names the program.
+"""
+
+import argparse
+import multiprocessing
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import workloads
+from contenders import CONTENDERS
+from workloads import WORKLOADS
+
+GAP = 1e-6
+LADDER = [10 ** -float(exponent) for exponent in np.arange(2, 11, 0.5)]
+# Snap ML penalises its intercept, which keeps it 1.5e-5 away here however long it runs.
+EXCUSED = {("clicks", "snapml-dual"): 2e-5}
+
+
+@dataclass
+class Result:
+    seconds: float = np.inf
+    objective: float = np.inf
+    remark: str = ""
+    finished: bool = False
+
+
+def serve(pipe: Connection, name: str, workload: str, folder: Path) -> None:
+    """Runs in a process of its own, so that thread pools don't mix and a slow fit can be stopped."""
+    warnings.simplefilter("ignore")
+    problem = workloads.load(WORKLOADS[workload], folder)
+    try:
+        fit = CONTENDERS[name](problem)
+        pipe.send(None)
+        while tol := pipe.recv():
+            start = time.perf_counter()
+            hand_over = fit(tol)
+            pipe.send(time.perf_counter() - start)
+            answer = hand_over()
+            pipe.send((problem.objective(answer.coefficients, answer.intercepts), answer.remark))
+    except Exception as error:
+        pipe.send(RuntimeError(f"{type(error).__name__}: {error}"[:200]))
+
+
+def run(name: str, workload: str, folder: Path, goal: float | None, limit: float, ladder: list[float]) -> Result:
+    """Tries each tolerance until the objective is at most `goal`. Without one, the first attempt counts."""
+    pipe, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, name, workload, folder))
+    process.start()
+    theirs.close()
+
+    def receive(timeout: float | None = None) -> Any:
+        if not pipe.poll(timeout):
+            raise TimeoutError(f"over {limit:.0f} s")
+        if isinstance(reply := pipe.recv(), Exception):
+            raise reply
+        return reply
+
+    def attempt(tol: float) -> Result:
+        pipe.send(tol)
+        return Result(receive(limit), *receive())
+
+    found = folder / f"{workload}.{name}.tolerance"
+    result = Result()
+    try:
+        receive()
+        for tol in [float(found.read_text())] if goal and found.exists() else ladder:
+            result = attempt(tol)
+            if goal is None:
+                return Result(result.seconds, result.objective, result.remark, finished=True)
+            if result.objective <= goal:
+                found.write_text(str(tol))
+                again = [attempt(tol).seconds for _ in range(2 if result.seconds < 5 else 0)]
+                return Result(min([result.seconds, *again]), result.objective, result.remark, finished=True)
+        result.remark = "stops short"
+    except (TimeoutError, RuntimeError, EOFError) as error:
+        result.remark = str(error) or "crashed"
+    finally:
+        process.kill()
+    return result
+
+
+def prepare(workload: str, args: argparse.Namespace) -> tuple[Path, float]:
+    """The folder that holds the workload's files, and its optimum."""
+    spec, folder = WORKLOADS[workload], Path(args.folder) / f"scale{args.scale:g}-seed{args.seed}"
+    workloads.prepare(spec, folder, args.scale, args.seed)
+    if spec.known and (args.scale, args.seed) == (1, 0):
+        return folder, spec.known
+    cache = folder / f"{workload}.optimum"
+    if not cache.exists():
+        result = run(spec.judge, workload, folder, None, 3600, [1e-8])
+        if not result.finished:
+            sys.exit(f"{workload}: no optimum: {result.remark}")
+        cache.write_text(repr(result.objective))
+    return folder, float(cache.read_text())
+
+
+def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
+    """Prints each trainer's time, and returns our lead over the fastest peer."""
+    spec, (folder, optimum) = WORKLOADS[workload], prepare(workload, args)
+    print(f"{workload}: optimum {optimum!r}", flush=True)
+    ours: dict[str, float] = {}
+    peers: dict[str, float] = {}
+    for name in dict.fromkeys(
+        f"{args.ours.replace(',', ' ')} {spec.fastest} {spec.others if args.all else ''}".split()
+    ):
+        mine = name.startswith("wlogit")
+        limit = args.limit if mine else min(args.limit, 1 + 2 * min(peers.values(), default=np.inf))
+        goal = optimum * (1 + EXCUSED.get((workload, name), GAP))
+        result = run(name, workload, folder, goal, limit, LADDER[:1] if mine else LADDER)
+        gap = result.objective / optimum - 1
+        print(f"  {name:28} {result.seconds:8.3f} s  gap {gap:8.1e}  {result.remark}", flush=True)
+        (ours if mine else peers)[name] = result.seconds if result.finished else np.inf
+    if (fastest := min(peers.values())) == np.inf:
+        sys.exit(f"{workload}: no peer finished: try --all, or a longer --limit")
+    return {f"{workload} {name}": fastest / seconds for name, seconds in ours.items()}
+
+
+def data_arguments(description: str | None, default: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("workloads", nargs="*", default=default, help=", ".join(default))
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def main() -> int:
+    parser = data_arguments(__doc__, list(WORKLOADS))
+    parser.add_argument("--ours", default="wlogit", help="our entries, with commas")
+    parser.add_argument("--all", action="store_true", help="every peer, not only the fastest (takes hours)")
+    parser.add_argument("--limit", type=float, default=90, help="seconds for one fit")
+    parser.add_argument("--need", type=float, default=0, help="exit 1 unless wlogit leads by this ratio")
+    args = parser.parse_args()
+    leads = {key: lead for workload in args.workloads for key, lead in race(workload, args).items()}
+    print("lead over the fastest peer:", ", ".join(f"{key} {lead:.1f}x" for key, lead in leads.items()))
+    return int(any(lead < args.need for lead in leads.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,113 @@
+"""The workloads, the peers that run on each, and their files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import generators as make
+import numpy as np
+import scipy.sparse as sp
+from generators import Array, Data
+from numpy.random import Generator
+from scipy.special import logsumexp
+
+DENSE = "sklearn-newton-cholesky sklearnex-newton-cg sklearn-lbfgs sklearn-newton-cg liblinear"
+SPARSE = "liblinear sklearn-newton-cg sklearn-lbfgs-f64 sklearn-saga"
+
+
+@dataclass(frozen=True)
+class Workload:
+    data: str  # names its files, which workloads may share
+    rows: int
+    generate: Callable[[Generator, int], Data]
+    fastest: str  # the peers that always run
+    others: str = DENSE  # those that run with --all
+    judge: str = "sklearn-newton-cholesky-f64"  # finds the optimum
+    C: float = 1.0
+    l1_ratio: float = 0.0
+    known: float | None = None  # the optimum at scale 1 and seed 0, which takes the judge minutes
+
+
+def shape(name: str, rows: int, generate: Callable[[Generator, int], Data]) -> Workload:
+    return Workload(name, rows, generate, "sklearnex-lbfgs sklearn-newton-cholesky glum")
+
+
+TALL = Workload("tall", 4_000_000, lambda r, n: make.dense(r, n, 28), "sklearnex-lbfgs glum", known=0.4619102429988116)
+TABLE = Workload(
+    "table", 1_000_000, lambda r, n: make.dense(r, n, 200, raw=True, shift=-3.0), "glum", known=0.25345352380388875
+)
+WIDE = Workload(
+    "wide",
+    100_000,
+    lambda r, n: make.dense(r, n, 2000),
+    "snapml-dual sklearnex-lbfgs",
+    C=0.01,
+    known=0.4549707944478253,
+)
+CLICKS = Workload("clicks", 1_000_000, make.clicks, "snapml-dual", SPARSE, "liblinear", C=0.1, known=0.4270756922281935)
+TEXT = Workload("text", 500_000, make.text, "snapml-dual", SPARSE, "liblinear", C=4.0, known=0.39295700109719833)
+WORKLOADS = {
+    "tall": replace(TALL, others=DENSE + " snapml-dual"),
+    "table": replace(TABLE, others=DENSE + " sklearn-newton-cholesky-f64 snapml-dual"),
+    "wide": replace(WIDE, others=DENSE + " glum"),
+    "5-columns": shape("5-columns", 10_000_000, lambda r, n: make.dense(r, n, 5)),
+    "61-columns": shape("61-columns", 2_000_000, lambda r, n: make.dense(r, n, 61)),
+    "700-columns": shape("700-columns", 200_000, lambda r, n: make.dense(r, n, 700)),
+    "f64": shape("f64", 2_000_000, lambda r, n: make.in_f64(make.dense(r, n, 40))),
+    "column-order": shape("column-order", 2_000_000, lambda r, n: make.by_column(make.dense(r, n, 40))),
+    "sorted": shape("sorted", 2_000_000, lambda r, n: make.by_label(make.dense(r, n, 40))),
+    "rare": shape("rare", 2_000_000, lambda r, n: make.dense(r, n, 40, shift=-8.9)),
+    "text": TEXT,
+    "clicks": CLICKS,
+}
+
+
+@dataclass
+class Problem:
+    workload: Workload
+    X: Any
+    y: Array
+    stem: str  # FOLDER/NAME, for trainers that read files
+
+    @property
+    def strength(self) -> float:
+        return 1 / (self.workload.C * len(self.y))
+
+    @property
+    def path(self) -> str:
+        return self.stem + (".X.npz" if sp.issparse(self.X) else ".X.npy")
+
+    def objective(self, coefficients: Any, intercepts: Any) -> float:
+        """Recomputed in f64, whatever the trainer says."""
+        W = np.atleast_2d(np.asarray(coefficients, float))
+        b = np.atleast_1d(np.asarray(intercepts, float))
+        loss = 0.0
+        for start in range(0, len(self.y), make.BLOCK):
+            z = self.X[start : start + make.BLOCK].astype(float) @ W.T + b
+            y = self.y[start : start + make.BLOCK].astype(int)
+            if len(W) == 1:
+                loss += np.sum(np.logaddexp(0, z[:, 0]) - y * z[:, 0])
+            else:
+                loss += np.sum(logsumexp(z, axis=1) - z[np.arange(len(y)), y])
+        ratio = self.workload.l1_ratio
+        return float(loss / len(self.y) + self.strength * (ratio * np.abs(W).sum() + (1 - ratio) / 2 * np.sum(W**2)))
+
+
+def prepare(workload: Workload, folder: Path, scale: float, seed: int) -> None:
+    """Writes the workload's files, unless they are there."""
+    stem = folder / workload.data
+    if not Path(f"{stem}.y.npy").exists():
+        X, y = workload.generate(np.random.default_rng(seed), int(workload.rows * scale))
+        folder.mkdir(parents=True, exist_ok=True)
+        if sp.issparse(X):
+            sp.save_npz(f"{stem}.X.npz", X, compressed=False)
+        else:
+            np.save(f"{stem}.X.npy", X)
+        np.save(f"{stem}.y.npy", y)
+
+
+def load(workload: Workload, folder: Path) -> Problem:
+    stem = str(folder / workload.data)
+    X = sp.load_npz(f"{stem}.X.npz") if Path(f"{stem}.X.npz").exists() else np.load(f"{stem}.X.npy")
+    return Problem(workload, X, np.load(f"{stem}.y.npy"), stem)
