@@ -12,9 +12,9 @@
 // The label of each row. With DETAILED: the label, the weight, the offset and the fold.
 @group(0) @binding(3) var<storage, read> facts: array<f32>;
 // With MORE_LOGITS: each row's logit from the columns that this kernel does not read.
-@group(0) @binding(4) var<storage, read> more_logits: array<f32>;
-// With KEEP_ROWS: each row's r and h. With LOGITS_ONLY, |z| in place of r.
-@group(0) @binding(5) var<storage, read_write> per_row: array<vec2<f32>>;
+@group(0) @binding(4) var<storage, read> more_logits: array<vec4<f32>>;
+// With KEEP_ROWS: each row's (r, h, h, 0). With LOGITS_ONLY, |z| in place of r.
+@group(0) @binding(5) var<storage, read_write> per_row: array<vec4<f32>>;
 @group(0) @binding(6) var<storage, read_write> partials: array<vec4<f32>>;
 
 const TEAMS = WORKGROUP / LANES;
@@ -26,7 +26,7 @@ fn finish_row(row: u32, dense_logit: f32, writes: bool) -> vec4<f32> {
         return vec4(0.0);
     }
     if MORE_LOGITS {
-        z += more_logits[row];
+        z += more_logits[row].x;
     }
     var y = facts[row];
     var weights = vec2(1.0, 0.0);
@@ -42,7 +42,7 @@ fn finish_row(row: u32, dense_logit: f32, writes: bool) -> vec4<f32> {
         terms = vec4(weights.x * row_terms, weights.y * row_terms.x);
     }
     if KEEP_ROWS && writes {
-        per_row[row] = terms.yz;
+        per_row[row] = vec4(terms.yzz, 0.0);
     }
     return terms;
 }

@@ -6,7 +6,7 @@ struct Pick {
     weight: f32,
 }
 
-@group(0) @binding(1) var<storage, read> per_row: array<vec2<f32>>;
+@group(0) @binding(1) var<storage, read> per_row: array<vec4<f32>>;
 @group(0) @binding(2) var<storage, read_write> picks: array<Pick>;
 @group(0) @binding(3) var<storage, read_write> counts: array<u32>;
 

@@ -2,7 +2,7 @@
 // Each run of rows gives one record: Σ r·x and, with CURVATURE, Σ h·x and Σ h·x², each `params.width` long.
 
 @group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
-@group(0) @binding(2) var<storage, read> per_row: array<vec2<f32>>;
+@group(0) @binding(2) var<storage, read> per_row: array<vec4<f32>>;
 @group(0) @binding(3) var<storage, read_write> partials: array<vec4<f32>>;
 
 @compute @workgroup_size(WORKGROUP)

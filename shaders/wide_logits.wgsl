@@ -2,7 +2,7 @@
 
 @group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
 @group(0) @binding(2) var<storage, read> theta: array<vec4<f32>>;
-@group(0) @binding(3) var<storage, read_write> logits: array<f32>;
+@group(0) @binding(3) var<storage, read_write> logits: array<vec4<f32>>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(place: Place) {
@@ -17,6 +17,6 @@ fn main(place: Place) {
     }
     dots = sum_in_team(place, dots);
     if thread < 4u && first + thread < params.rows {
-        logits[first + thread] = dots[thread];
+        logits[first + thread] = vec4(dots[thread], 0.0, 0.0, 0.0);
     }
 }

@@ -48,7 +48,7 @@ pub use engine::Cancel;
 pub use error::{Error, Result};
 pub use matrix::{Buffer, Dense, Order, Values};
 pub use model::{AppliedPenalty, Fit, Model, StandardErrors};
-pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source};
+pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
 pub use solve::{Progress, Status};
 pub use stats::{BinaryMetrics, Metrics};
 pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_progress};

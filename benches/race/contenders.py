@@ -92,16 +92,31 @@ def liblinear(p: Problem) -> Fit:
     return fit
 
 
+def liblinear_command(p: Problem) -> Fit:
+    """From the file to a saved model. Debian's liblinear-tools has it, without the flag that frees the intercept."""
+    folder = tempfile.TemporaryDirectory()
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        output = f"{folder.name}/model"
+        subprocess.run(
+            ["liblinear-train", *f"-s 0 -c {p.workload.C} -B 1 -q -e {tol}".split(), p.path, output], check=True
+        )
+
+        def answer() -> Answer:
+            with open(output) as file:
+                head, weights = file.read().split("\nw\n")
+            w = np.array(weights.split(), float) * (1 if "label 1 " in head else -1)
+            return Answer(w[:-1], w[-1])
+
+        return answer
+
+    return fit
+
+
 def wlogit_arguments(p: Problem) -> list[str]:
-    ratio = p.workload.l1_ratio
-    return [
-        p.path,
-        "--labels",
-        p.stem + ".y.npy",
-        "--C",
-        str(p.workload.C),
-        *(["--l1-ratio", str(ratio)] if ratio else []),
-    ]
+    spec = p.workload
+    target = {"array": ["--labels", p.stem + ".y.npy"], "libsvm": []}[spec.form]
+    return [p.path, *target, "--C", str(spec.C), *(["--l1-ratio", str(spec.l1_ratio)] if spec.l1_ratio else [])]
 
 
 def wlogit_command(p: Problem) -> Fit:
@@ -141,4 +156,5 @@ CONTENDERS: dict[str, Callable[[Problem], Fit]] = {
     "snapml": partial(snapml, dual=False),
     "snapml-dual": partial(snapml, dual=True),
     "liblinear": liblinear,
+    "liblinear-command": liblinear_command,
 }

@@ -26,6 +26,7 @@ class Workload:
     judge: str = "sklearn-newton-cholesky-f64"  # finds the optimum
     C: float = 1.0
     l1_ratio: float = 0.0
+    form: str = "array"  # the file that trainers start from: "array" or "libsvm"
     known: float | None = None  # the optimum at scale 1 and seed 0, which takes the judge minutes
 
 
@@ -60,6 +61,7 @@ WORKLOADS = {
     "rare": shape("rare", 2_000_000, lambda r, n: make.dense(r, n, 40, shift=-8.9)),
     "text": TEXT,
     "clicks": CLICKS,
+    "text-libsvm": replace(TEXT, form="libsvm", fastest="liblinear-command", others=""),
 }
 
 
@@ -76,6 +78,8 @@ class Problem:
 
     @property
     def path(self) -> str:
+        if self.workload.form != "array":
+            return f"{self.stem}.{self.workload.form}"
         return self.stem + (".X.npz" if sp.issparse(self.X) else ".X.npy")
 
     def objective(self, coefficients: Any, intercepts: Any) -> float:
@@ -105,6 +109,14 @@ def prepare(workload: Workload, folder: Path, scale: float, seed: int) -> None:
         else:
             np.save(f"{stem}.X.npy", X)
         np.save(f"{stem}.y.npy", y)
+    if workload.form != "array" and not Path(f"{stem}.{workload.form}").exists():
+        write_file(load(workload, folder))
+
+
+def write_file(p: Problem) -> None:
+    from sklearn.datasets import dump_svmlight_file
+
+    dump_svmlight_file(p.X, p.y, p.path, zero_based=False)
 
 
 def load(workload: Workload, folder: Path) -> Problem:

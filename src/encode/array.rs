@@ -11,7 +11,7 @@ pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
     let names_a_column = [target, weights, offset, trials].iter().any(|name| name.is_some());
     if names_a_column || features.len() + ignore.len() + categorical.len() + references.len() > 0 {
         return Err(Error::Usage(
-            "an array has no named columns to choose from. Give its labels with --labels FILE".into(),
+            "an array has no named columns to choose from. Its labels come from --labels FILE, or from LIBSVM text itself".into(),
         ));
     }
     let Some(labels) = &array.labels else { bad_input!("an array holds no labels. Give them with --labels FILE") };
@@ -20,20 +20,24 @@ pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
     let (classes, class_of) = classes::from_spellings("the target", &spellings, options.positive.as_deref())?;
     let labels = labels.classes(&class_of);
 
-    let mut first = 0;
+    let stored_from = array.first_index.unwrap_or(0);
+    let (sparse, indices) = super::compact::compact(&array.parts, stored_from);
+    let (mut first, mut sparse) = (0, sparse.into_iter());
     let blocks = array.parts.iter().map(|part| {
         let rows = first..first + part.dense.rows;
         first = rows.end;
         let weights = array.weights.as_ref().map(|weights| weights.slice(rows.clone()));
-        Block { weights, ..Block::new(part.dense.clone(), part.sparse.clone(), labels.slice(rows)) }
+        Block { weights, ..Block::new(part.dense.clone(), sparse.next(), labels.slice(rows)) }
     });
     Ok(Encoded {
-        matrix: Matrix::new(blocks.collect(), 0, classes.len()).into(),
-        encoder: Encoder::Array { first_index: 1 },
+        matrix: Matrix::new(blocks.collect(), indices.len(), classes.len()).into(),
+        encoder: Encoder::Array { first_index: array.first_index.unwrap_or(1) },
         classes,
         feature_names: None,
         features: array.columns,
-        feature_of_column: (0..array.columns as u32).collect(),
+        feature_of_column: (0..array.parts[0].dense.columns as u32)
+            .chain(indices.iter().map(|index| index - stored_from))
+            .collect(),
         factors: Vec::new(),
         narrowed: false,
         notes: Vec::new(),

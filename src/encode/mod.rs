@@ -3,6 +3,7 @@
 mod array;
 mod assemble;
 mod classes;
+mod compact;
 mod kind;
 mod roles;
 mod stage;
@@ -75,6 +76,13 @@ pub enum Encoder {
     },
     /// Columns are found by name, and each has a rule.
     Table(TableEncoder),
+}
+
+impl Encoder {
+    /// The index that LIBSVM text gives a feature.
+    pub fn index_of(&self, feature: usize) -> usize {
+        feature + if let Self::Array { first_index } = self { *first_index as usize } else { 1 }
+    }
 }
 
 /// The encoder of a table.
@@ -182,10 +190,12 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    /// The name of a matrix column. Without names, its position from 1.
+    /// The name of a matrix column. Without names, its index as LIBSVM would write it.
     pub fn column_name(&self, column: usize) -> String {
         let feature = self.feature_of_column[column] as usize;
-        self.feature_names.as_ref().map_or_else(|| (feature + 1).to_string(), |names| names[feature].clone())
+        self.feature_names
+            .as_ref()
+            .map_or_else(|| self.encoder.index_of(feature).to_string(), |names| names[feature].clone())
     }
 }
 
@@ -194,5 +204,13 @@ pub fn encode(source: &Source, options: &ColumnOptions, keep_f64: bool, cancel: 
     match source {
         Source::Table(table) => table::encode(&**table, options, keep_f64, cancel),
         Source::Array(array) => array::encode(array, options),
+        Source::Libsvm(text) => {
+            let encoded = array::encode(&text.read(keep_f64, cancel)?, options)?;
+            let is_f32 = |sparse: &crate::matrix::Sparse| matches!(sparse.values(), Some(crate::Values::F32(_)));
+            Ok(Encoded {
+                narrowed: encoded.matrix.blocks().iter().filter_map(|block| block.sparse.as_ref()).any(is_f32),
+                ..encoded
+            })
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Immutable values that are owned, mapped, or lent by the caller.
 
+use rayon::prelude::*;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
@@ -35,7 +36,13 @@ impl Buffer<u8> {
         }
         match bytemuck::try_cast_slice::<u8, T>(&self) {
             Ok(_) => Buffer::new(Aligned(self)),
-            Err(_) => bytemuck::pod_collect_to_vec(&self).into(),
+            Err(_) => {
+                let mut copy = bytemuck::zeroed_vec::<T>(self.len() / size_of::<T>());
+                let runs =
+                    bytemuck::cast_slice_mut::<T, u8>(&mut copy).par_chunks_mut(2 << 20).zip(self.par_chunks(2 << 20));
+                runs.for_each(|(to, from)| to.copy_from_slice(&from[..to.len()]));
+                copy.into()
+            }
         }
     }
 }
@@ -83,6 +90,10 @@ pub(crate) use with_values;
 impl Values {
     pub(crate) fn count(&self) -> usize {
         with_values!(self, values => values.len())
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        with_values!(self, values => bytemuck::cast_slice(values))
     }
 
     pub(crate) fn at(&self, index: usize) -> f64 {

@@ -6,6 +6,7 @@ mod frame;
 mod sample;
 mod sparse;
 mod summary;
+mod transpose;
 
 pub(crate) use buffer::with_values;
 pub use buffer::{Buffer, Values};
@@ -39,7 +40,7 @@ impl Block {
     /// Rows of weight one, with no offsets and no folds.
     pub fn new(dense: Dense, sparse: Option<Sparse>, labels: Buffer<f32>) -> Self {
         assert_eq!(dense.rows, labels.len());
-        assert!(sparse.as_ref().is_none_or(|sparse| sparse.starts().len() == dense.rows + 1));
+        assert!(sparse.as_ref().is_none_or(|sparse| sparse.rows() == dense.rows));
         Self { dense, sparse, labels, weights: None, offsets: None, folds: None }
     }
 
@@ -70,6 +71,8 @@ pub struct Shape {
     pub dense_columns: usize,
     /// Stored entries of the sparse columns.
     pub sparse_values: usize,
+    /// The largest size among them.
+    pub largest_sparse_value: f64,
     /// The total weight of each class.
     pub class_weights: Vec<f64>,
     /// The least weight above zero that a row gives to a class.
@@ -142,6 +145,7 @@ impl Matrix {
             columns: dense_columns + sparse_columns,
             dense_columns,
             sparse_values: 0,
+            largest_sparse_value: 0.0,
             class_weights: vec![0.0; classes],
             least_weight: f64::INFINITY,
         };
@@ -153,6 +157,7 @@ impl Matrix {
             if let Some(sparse) = &block.sparse {
                 assert!(sparse.width() <= sparse_columns);
                 shape.sparse_values += sparse.span(0..block.rows()).len();
+                shape.largest_sparse_value = shape.largest_sparse_value.max(sparse.largest());
             }
         }
         let mut matrix = Self { blocks, bases, shape, frame };

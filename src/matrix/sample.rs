@@ -43,7 +43,10 @@ impl Matrix {
         }
         Block {
             dense: Dense { frame: self.frame.clone(), ..Dense::new(values, rows.len(), columns, Order::RowMajor) },
-            sparse: block.sparse.as_ref().map(|sparse| sparse.select(&rows)),
+            sparse: block
+                .sparse
+                .as_ref()
+                .map(|sparse| super::Sparse::join(rows.iter().map(|&row| (sparse, row..row + 1)))),
             labels: select(&rows, |row| labels[row]),
             weights: Some(select(&rows, |row| weight(row).max(1.0 / rate(row)))),
             offsets: block.offsets.as_ref().map(|offsets| select(&rows, |row| offsets[row])),

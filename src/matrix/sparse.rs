@@ -1,6 +1,9 @@
 //! The sparse columns of a block, in compressed rows.
 
-use super::{Buffer, Values};
+use super::{Buffer, Values, with_values};
+use crate::linalg::RUN;
+use crate::simd::{self, Real};
+use rayon::prelude::*;
 use std::ops::Range;
 
 /// Compressed sparse rows. A row names each column at most once, in any order.
@@ -10,20 +13,49 @@ pub struct Sparse {
     indices: Buffer<u32>,
     values: Option<Values>,
     width: usize,
+    largest: f64,
 }
 
 impl Sparse {
-    /// Row `i` has entries `starts[i]..starts[i + 1]`. Without `values`, every entry is 1.
+    /// Row `i` has entries `starts[i]..starts[i + 1]`. Without `values` every entry is 1, and values of 1 are not kept.
     pub fn new(starts: Buffer<u64>, indices: Buffer<u32>, values: Option<Values>) -> Self {
-        let used = &indices[starts[0] as usize..starts[starts.len() - 1] as usize];
+        #[inline(always)]
+        fn extremes<T: Real>(values: &[T]) -> (u64, bool) {
+            // The bits of sizes order as the sizes do, with NaN above all.
+            values
+                .iter()
+                .fold((0, true), |(largest, ones), x| (largest.max(x.wide().abs().to_bits()), ones & (x.wide() == 1.0)))
+        }
+        #[inline(always)]
+        fn width_of(indices: &[u32]) -> u32 {
+            indices.iter().fold(0, |width, &index| width.max(index.saturating_add(1)))
+        }
         assert!(starts.is_sorted() && values.as_ref().is_none_or(|values| values.count() == indices.len()));
-        let width = used.iter().fold(0, |width, &index| width.max(index.saturating_add(1))) as usize;
-        Self { starts, indices, values, width }
+        let (used, level) = (starts[0] as usize..starts[starts.len() - 1] as usize, simd::level());
+        let widths =
+            indices[used.clone()].par_chunks(8 * RUN).map(|run| fearless_simd::dispatch!(level, _ => width_of(run)));
+        let (largest, ones) = values.as_ref().map_or((1f64.to_bits(), true), |values| {
+            with_values!(values, values => (values[used].par_chunks(8 * RUN))
+                .map(|run| fearless_simd::dispatch!(level, _ => extremes(run)))
+                .reduce(|| (0, true), |a, b| (a.0.max(b.0), a.1 & b.1)))
+        });
+        let width = widths.max().unwrap_or(0) as usize;
+        Self { starts, indices, values: values.filter(|_| !ones), width, largest: f64::from_bits(largest) }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.starts.len() - 1
     }
 
     /// One more than the largest column index. Kernels rely on it in place of a check for each entry.
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    /// The largest size of a value. NaN if there is one.
+    pub fn largest(&self) -> f64 {
+        self.largest
     }
 
     /// Where each row's entries start, and where the last one's end.
@@ -54,25 +86,99 @@ impl Sparse {
         let columns = self.indices[span.clone()].iter().map(|&index| index as usize);
         match &self.values {
             None => columns.for_each(|column| visit(column, 1.0)),
-            Some(values) => super::with_values!(values, values => {
-                columns.zip(&values[span]).for_each(|(column, &x)| visit(column, crate::simd::Real::wide(x)));
-            }),
+            Some(values) => {
+                with_values!(values, values => columns.zip(&values[span]).for_each(|(column, &x)| visit(column, x.wide())))
+            }
         }
     }
 
-    /// A copy of some rows.
-    pub fn select(&self, rows: &[usize]) -> Self {
-        let spans = || rows.iter().map(|&row| self.span(row..row + 1));
-        let (mut starts, mut indices) = (vec![0], Vec::new());
-        for span in spans() {
-            indices.extend_from_slice(&self.indices[span]);
+    /// Asks for the start of a row.
+    pub fn prefetch(&self, row: usize) {
+        for entry in self.span(row..row + 1).step_by(16).take(4) {
+            simd::prefetch(&self.indices[entry]);
+            self.values.iter().for_each(|values| with_values!(values, values => simd::prefetch(&values[entry])));
+        }
+    }
+
+    /// The same entries in other columns.
+    pub fn renumbered(&self, column_of: &[u32]) -> Self {
+        let indices = self.indices();
+        let indices = crate::linalg::tabulate(indices.len(), |entry| {
+            column_of.get(indices[entry] as usize).copied().unwrap_or(0)
+        });
+        Self {
+            values: self.values.clone(),
+            largest: self.largest,
+            ..Self::new(self.starts.clone(), indices.into(), None)
+        }
+    }
+
+    /// The same in f32, unless a value is out of its range.
+    pub fn narrowed(self) -> Self {
+        let Some(Values::F64(values)) = &self.values else { return self };
+        let fits = values.iter().fold(true, |fits, x| fits & ((*x == 0.0) | (1e-30..1e30).contains(&x.abs())));
+        if fits {
+            Self { values: Some(values.iter().map(|&x| x as f32).collect::<Vec<_>>().into()), ..self }
+        } else {
+            self
+        }
+    }
+
+    /// A copy of runs of rows, from any matrices.
+    pub fn join<'a>(runs: impl Iterator<Item = (&'a Sparse, Range<usize>)> + Clone) -> Self {
+        fn values<'a, T: Real>(runs: impl Iterator<Item = (&'a Sparse, Range<usize>)>, count: usize) -> Vec<T> {
+            let mut all = Vec::with_capacity(count);
+            for (sparse, rows) in runs {
+                let span = sparse.span(rows);
+                match &sparse.values {
+                    None => all.resize(all.len() + span.len(), T::of(1.0)),
+                    Some(values) => {
+                        with_values!(values, values => all.extend(values[span].iter().map(|x| T::of(x.wide()))))
+                    }
+                }
+            }
+            all
+        }
+        let count = runs.clone().map(|(sparse, rows)| sparse.span(rows).len()).sum();
+        let (mut starts, mut indices) = (vec![0], Vec::with_capacity(count));
+        for (sparse, rows) in runs.clone() {
+            let (first, base) = (sparse.starts[rows.start], indices.len() as u64);
+            starts.extend(sparse.starts[rows.start + 1..=rows.end].iter().map(|start| start - first + base));
+            indices.extend_from_slice(&sparse.indices[sparse.span(rows)]);
+        }
+        let widest = runs
+            .clone()
+            .filter_map(|(sparse, _)| sparse.values.as_ref())
+            .map(|values| matches!(values, Values::F64(_)))
+            .max();
+        let values =
+            widest.map(|wide| if wide { values::<f64>(runs, count).into() } else { values::<f32>(runs, count).into() });
+        Self::new(starts.into(), indices.into(), values)
+    }
+
+    /// The matrix of rows whose entries may come in any order and may repeat. Repeats are added up.
+    pub fn canonical(self) -> Self {
+        #[inline(always)]
+        fn is_increasing(indices: &[u32]) -> bool {
+            indices.iter().zip(indices.iter().skip(1)).fold(true, |increasing, (a, b)| increasing & (a < b))
+        }
+        let (starts, indices) = (self.starts(), self.indices());
+        let is_sorted = |pair: &[u64]| fearless_simd::dispatch!(simd::level(), _ => is_increasing(&indices[pair[0] as usize..pair[1] as usize]));
+        if starts.par_windows(2).with_min_len(1 << 12).all(is_sorted) {
+            return self;
+        }
+        let (mut starts, mut indices, mut values, mut entries) = (vec![0], Vec::new(), Vec::new(), Vec::new());
+        for row in 0..self.rows() {
+            entries.clear();
+            self.for_each_in(row, |column, x| entries.push((column as u32, x)));
+            entries.sort_by_key(|entry| entry.0);
+            for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
+                indices.push(repeats[0].0);
+                values.push(repeats.iter().map(|entry| entry.1).sum::<f64>());
+            }
             starts.push(indices.len() as u64);
         }
-        let values = self.values.as_ref().map(|values| {
-            super::with_values!(values, values => {
-                spans().flat_map(|span| &values[span]).copied().collect::<Vec<_>>().into()
-            })
-        });
-        Self::new(starts.into(), indices.into(), values)
+        let merged = Self::new(starts.into(), indices.into(), Some(values.into()));
+        if matches!(self.values, Some(Values::F64(_))) { merged } else { merged.narrowed() }
     }
 }

@@ -90,10 +90,8 @@ impl Model {
 
     /// A feature's name or, if it has none, its index as the training file gave it.
     pub fn feature_name(&self, feature: usize) -> String {
-        match (&self.features, &self.encoder) {
-            (Some(names), _) => names[feature].clone(),
-            (None, Encoder::Array { first_index }) => (feature + *first_index as usize).to_string(),
-            (None, Encoder::Table(_)) => (feature + 1).to_string(),
-        }
+        self.features
+            .as_ref()
+            .map_or_else(|| self.encoder.index_of(feature).to_string(), |names| names[feature].clone())
     }
 }

@@ -2,14 +2,15 @@
 
 use super::Model;
 use super::table_scorer::TableScorer;
-use crate::encode::{ClassNames, Encoder};
+use crate::encode::{ClassNames, ColumnRule, Encoder, Rule};
 use crate::engine::Cancel;
-use crate::error::bad_input;
+use crate::error::{bad_input, counted};
 use crate::matrix::Frame;
-use crate::read::{self, Array, ArrayPart, Source, Text};
+use crate::read::{self, Array, ArrayPart, Libsvm, LibsvmRows, Source, Text};
 use crate::{Error, Result, linalg};
 use rayon::prelude::*;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// What is wanted beside the logits.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +50,7 @@ impl Model {
         let mut notes = Vec::new();
         match (source, &self.encoder) {
             (Source::Array(array), _) => self.score_array(array, ask, map, consume)?,
+            (Source::Libsvm(text), _) => notes.extend(self.score_libsvm(text, ask, map, consume)?),
             (Source::Table(table), encoder) => {
                 let scorer = TableScorer::new(self, encoder, &**table, ask)?;
                 let score = |batch| scorer.score(batch).map(&map);
@@ -95,6 +97,54 @@ impl Model {
         }
     }
 
+    fn score_libsvm<T: Send>(
+        &self,
+        text: &Libsvm,
+        ask: &Ask,
+        map: impl Fn(Scored) -> T + Sync,
+        consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Option<String>> {
+        self.check_takes_arrays(ask)?;
+        // The model fixes where indices start and end, whatever this file happens to hold.
+        let (known, unknown) = (self.encoder.index_of(0)..self.encoder.index_of(self.width()), AtomicUsize::new(0));
+        let classes = ClassNames(&self.classes);
+        let score = |LibsvmRows { part, labels, lines }| {
+            let indices = part.sparse.iter().flat_map(|sparse| sparse.indices());
+            unknown.fetch_add(indices.filter(|&&index| !known.contains(&(index as usize))).count(), Relaxed);
+            let spellings = || labels.levels.iter().map(String::as_str);
+            let class_of: Vec<_> = spellings().map(|label| classes.find_among(label, spellings())).collect();
+            let class = |(&code, line): (&u32, &u64)| {
+                let unknown = || classes.unknown(&format!("{}, line {line}", part.name), &labels.levels[code as usize]);
+                class_of[code as usize].map(|class| class as f32).ok_or_else(unknown)
+            };
+            let labels = labels.codes.iter().zip(&lines).filter(|_| ask.labels).map(class).collect::<Result<_>>()?;
+            Ok(map(Scored {
+                logits: self.part_logits(&part, 0..lines.len(), known.start)?,
+                labels,
+                ..Scored::default()
+            }))
+        };
+        read::scan(text.jobs(), &ask.cancel, score, consume)?;
+        let (unknown, last) = (unknown.into_inner(), known.end.saturating_sub(1));
+        Ok((unknown > 0).then(|| {
+            format!("ignored {} outside the model's indices, {} to {last}", counted(unknown, "value"), known.start)
+        }))
+    }
+
+    fn check_takes_arrays(&self, ask: &Ask) -> Result<()> {
+        if !ask.keep.is_empty() || ask.target.is_some() {
+            return Err(Error::Usage("this data has no named columns for --keep or --target".into()));
+        }
+        let is_plain = |column: &ColumnRule| matches!(column.rule, Rule::Number { has_gaps: false, .. });
+        if matches!(&self.encoder, Encoder::Table(table) if !table.columns.iter().all(is_plain) || table.row_columns.offset.is_some())
+        {
+            bad_input!(
+                "the model was trained on a table with levels, gaps or an offset. Give it a table with the same columns"
+            );
+        }
+        Ok(())
+    }
+
     fn score_array<T: Send>(
         &self,
         array: &Array,
@@ -102,15 +152,7 @@ impl Model {
         map: impl Fn(Scored) -> T + Sync,
         mut consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        if !ask.keep.is_empty() || ask.target.is_some() {
-            return Err(Error::Usage("an array has no named columns for --keep or --target".into()));
-        }
-        if matches!(&self.encoder, Encoder::Table(table) if table.columns.len() != self.width() || table.row_columns.offset.is_some())
-        {
-            bad_input!(
-                "the model was trained on a table with levels, gaps or an offset. Give it a table with the same columns"
-            );
-        }
+        self.check_takes_arrays(ask)?;
         if array.columns != self.width() {
             bad_input!(
                 "{} has {} columns, but the model has {}. Give the columns of training",
@@ -121,7 +163,7 @@ impl Model {
         }
         let labels = ask.labels.then(|| self.array_labels(array)).transpose()?;
 
-        let height = ((1 << 18) / (self.width() * self.outputs()).max(1)).clamp(64, 8_192);
+        let height = ((1 << 18) / (array.parts[0].dense.columns.max(32) * self.outputs())).clamp(64, 8_192);
         let (mut pieces, mut base) = (Vec::new(), 0);
         for part in &array.parts {
             let rows = part.dense.rows;
@@ -129,10 +171,8 @@ impl Model {
             base += rows;
         }
         let score = |(part, base, rows): &(&ArrayPart, usize, Range<usize>)| {
-            let logits = self.part_logits(part, rows.clone());
-            if !linalg::sum(&logits).is_finite() {
-                array.check_finite()?;
-            }
+            let logits =
+                self.part_logits(part, rows.clone(), 0).or_else(|error| array.check_finite().and(Err(error)))?;
             let rows = base + rows.start..base + rows.end;
             let labels = labels.as_ref().map_or_else(Vec::new, |labels| labels[rows.clone()].to_vec());
             let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());
@@ -160,7 +200,7 @@ impl Model {
         Ok(labels.classes(&labels.names.iter().enumerate().map(class_of).collect::<Result<Vec<_>>>()?))
     }
 
-    fn part_logits(&self, part: &ArrayPart, rows: Range<usize>) -> Vec<f64> {
+    fn part_logits(&self, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
         const STRIP: usize = 64;
         let columns = part.dense.columns;
         let in_data_units = part.dense.frame.to(&Frame::identity(columns));
@@ -174,12 +214,17 @@ impl Model {
                     let mut z = intercept + linalg::dot(&tile[(row - top) * columns..][..columns], &w[..columns]);
                     if let Some(sparse) = &part.sparse {
                         // A feature that training never saw has no effect.
-                        sparse.for_each_in(row, |column, x| z += x * w.get(column).unwrap_or(&0.0));
+                        sparse.for_each_in(row, |column, x| {
+                            z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
+                        });
                     }
                     logits.push(z);
                 }
             }
         }
-        logits
+        if logits.iter().any(|z| !z.is_finite()) {
+            bad_input!("{} holds values so large that a logit overflows", part.name);
+        }
+        Ok(logits)
     }
 }

@@ -29,7 +29,7 @@ impl Labels {
     /// Reads an NPY vector, or a text file with one label on each line.
     pub fn open(path: &Path, rows: usize) -> Result<Self> {
         let file = DataFile::open(path)?;
-        let labels = if file.format()? == Format::Npy {
+        let labels = if file.format(&ReadOptions::default())? == Format::Npy {
             Self::from_npy(&Npy::parse(&file.name, file.map()?)?)?
         } else {
             let mut text = String::new();

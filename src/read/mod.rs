@@ -6,21 +6,28 @@ mod csv;
 mod date;
 mod file;
 mod labels;
+mod libsvm;
 mod npy;
+mod npz;
 pub mod number;
 mod scan;
 
 pub use batch::{Batch, Column, Numbers, Parse, Place, Text, TextBuilder};
 pub use date::{DATE_FORMATS, DateFormat};
 pub use labels::{Labels, check_class_count};
+pub use libsvm::{Libsvm, LibsvmRows};
+pub use npz::SparseLayout;
 pub use number::Decimal;
 pub use scan::{Job, Jobs, Table, scan};
 
 use crate::Result;
 use crate::error::bad_input;
-use crate::matrix::{Buffer, Dense, Sparse};
+use crate::matrix::{Buffer, Dense, Sparse, Values};
 use file::DataFile;
 use std::path::PathBuf;
+
+/// The most columns that sparse data may have. The model file lists a coefficient for each.
+pub const MAX_SPARSE_COLUMNS: usize = 1 << 26;
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -31,6 +38,11 @@ pub enum Format {
     Tsv,
     /// A NumPy array
     Npy,
+    /// A SciPy sparse matrix
+    Npz,
+    /// Text with a label and index:value pairs
+    #[value(alias = "svmlight")]
+    Libsvm,
 }
 
 /// How to read files. What is left unset is found from the file itself.
@@ -60,6 +72,8 @@ pub enum Source {
     Table(Box<dyn Table>),
     /// Bare numbers.
     Array(Array),
+    /// Sparse rows as text, with their labels.
+    Libsvm(Libsvm),
 }
 
 /// Numbers without names.
@@ -69,6 +83,8 @@ pub struct Array {
     pub parts: Vec<ArrayPart>,
     /// The number of columns.
     pub columns: usize,
+    /// For rows from LIBSVM text, the index of the first column. Other sparse rows count from zero.
+    pub first_index: Option<u32>,
     /// One for each row.
     pub labels: Option<Labels>,
     /// One for each row.
@@ -89,12 +105,32 @@ pub struct ArrayPart {
 impl Array {
     /// An array in memory. Its values are used in place.
     pub fn dense(dense: Dense, labels: Option<Labels>) -> Self {
-        Self {
-            columns: dense.columns,
-            parts: vec![ArrayPart { name: "the array".into(), dense, sparse: None }],
-            labels,
-            weights: None,
+        Self::of_part(dense.columns, ArrayPart { name: "the array".into(), dense, sparse: None }, labels)
+    }
+
+    /// A sparse matrix in memory, with this many (rows, columns). CSR with sorted indices is used in place.
+    pub fn sparse(layout: SparseLayout, values: Values, shape: (usize, usize), labels: Option<Labels>) -> Result<Self> {
+        Ok(Self::of_part(shape.1, layout.into_part("the matrix", values, shape)?, labels))
+    }
+
+    fn of_part(columns: usize, part: ArrayPart, labels: Option<Labels>) -> Self {
+        Self { parts: vec![part], columns, first_index: None, labels, weights: None }
+    }
+
+    fn of_files(files: &[DataFile], open: fn(&DataFile) -> Result<(ArrayPart, usize)>) -> Result<Self> {
+        let (first, columns) = open(&files[0])?;
+        let mut array = Self::of_part(columns, first, None);
+        for file in &files[1..] {
+            match open(file)? {
+                (part, width) if width == columns => array.parts.push(part),
+                (_, width) => bad_input!(
+                    "{} has {width} columns, but {} has {columns}. All parts need the same",
+                    file.name,
+                    files[0].name
+                ),
+            }
         }
+        Ok(array)
     }
 
     /// The number of rows.
@@ -104,9 +140,14 @@ impl Array {
 
     /// Fails at the first NaN or infinity. This is a pass of its own, so it is only called once a sum has shown one.
     pub fn check_finite(&self) -> Result<()> {
-        for ArrayPart { name, dense, .. } in &self.parts {
-            if let Some((row, column)) = dense.first_non_finite() {
-                let value = dense.at(row, column);
+        for ArrayPart { name, dense, sparse } in &self.parts {
+            let mut found = dense.first_non_finite().map(|(row, column)| (row, column, dense.at(row, column)));
+            if let Some(sparse) = sparse.as_ref().filter(|sparse| !sparse.largest().is_finite()) {
+                for row in 0..sparse.rows() {
+                    sparse.for_each_in(row, |column, x| found = found.or((!x.is_finite()).then_some((row, column, x))));
+                }
+            }
+            if let Some((row, column, value)) = found {
                 bad_input!(
                     "{name}, row {}, column {}: {value} is not a finite number. Replace it, or remove the row",
                     row + 1,
@@ -122,9 +163,9 @@ impl Source {
     /// Opens files, which must share a format. `labels` names the labels of an array.
     pub fn open(paths: &[PathBuf], labels: Option<&std::path::Path>, options: &ReadOptions) -> Result<Self> {
         let files = DataFile::open_all(paths)?;
-        let format = options.format.map_or_else(|| files[0].format(), Ok)?;
+        let format = options.format.map_or_else(|| files[0].format(options), Ok)?;
         for file in files.iter().skip(1).filter(|_| options.format.is_none()) {
-            if file.format()? != format {
+            if file.format(options)? != format {
                 bad_input!("{} and {} are in different formats. Give files of one format", files[0].name, file.name);
             }
         }
@@ -134,13 +175,16 @@ impl Source {
                 let options = ReadOptions { delimiter: options.delimiter.or(Some(b'\t')), ..options.clone() };
                 Self::Table(Box::new(csv::Csv::open(files, &options)?))
             }
-            Format::Npy => Self::Array(npy::open(&files)?),
+            Format::Npy => Self::Array(Array::of_files(&files, npy::open)?),
+            Format::Npz => Self::Array(Array::of_files(&files, npz::open)?),
+            Format::Libsvm => Self::Libsvm(Libsvm { files, options: options.clone() }),
         };
         match (&mut source, labels) {
             (Self::Array(array), Some(path)) => array.labels = Some(Labels::open(path, array.rows())?),
             (Self::Table(_), Some(_)) => {
                 bad_input!("a table holds its own labels. Name their column with --target, in place of --labels")
             }
+            (Self::Libsvm(_), Some(_)) => bad_input!("LIBSVM text holds its own labels. Leave out --labels"),
             (_, None) => {}
         }
         Ok(source)

@@ -1,7 +1,7 @@
 //! NumPy's NPY format. Floats are used where they lie in the mapped file.
 
+use super::ArrayPart;
 use super::file::DataFile;
-use super::{Array, ArrayPart};
 use crate::error::bad_input;
 use crate::matrix::{Buffer, Dense, Order, Values};
 use crate::{Result, linalg};
@@ -86,32 +86,20 @@ impl Npy {
     }
 }
 
-pub fn open(files: &[DataFile]) -> Result<Array> {
-    let mut parts: Vec<ArrayPart> = Vec::new();
-    for file in files {
-        let npy = Npy::parse(&file.name, file.map()?)?;
-        let (rows, columns) = match npy.shape[..] {
-            [rows] => (rows, 1),
-            [rows, columns] if rows > 0 && columns > 0 => (rows, columns),
-            _ => bad_input!(
-                "{} has shape {:?}. It needs one row for each case and one column for each feature",
-                npy.name,
-                npy.shape
-            ),
-        };
-        if let Some(first) = parts.first().filter(|first| first.dense.columns != columns) {
-            bad_input!(
-                "{} has {columns} columns, but {} has {}. All parts need the same",
-                npy.name,
-                first.name,
-                first.dense.columns
-            );
-        }
-        parts.push(ArrayPart {
-            dense: Dense::new(npy.values()?, rows, columns, npy.order),
-            sparse: None,
-            name: npy.name,
-        });
-    }
-    Ok(Array { columns: parts[0].dense.columns, parts, labels: None, weights: None })
+/// The array, and its number of columns.
+pub fn open(file: &DataFile) -> Result<(ArrayPart, usize)> {
+    let npy = Npy::parse(&file.name, file.map()?)?;
+    let (rows, columns) = match npy.shape[..] {
+        [rows] => (rows, 1),
+        [rows, columns] if rows > 0 && columns > 0 => (rows, columns),
+        _ => bad_input!(
+            "{} has shape {:?}. It needs one row for each case and one column for each feature",
+            npy.name,
+            npy.shape
+        ),
+    };
+    Ok((
+        ArrayPart { dense: Dense::new(npy.values()?, rows, columns, npy.order), sparse: None, name: npy.name },
+        columns,
+    ))
 }

@@ -8,10 +8,10 @@ use crate::error::{bad_input, listed, quoted};
 use rayon::prelude::*;
 
 /// A part of a file that can be read by itself. It hands over its batches in order.
-pub type Job<'a> = Box<dyn FnOnce(&mut dyn FnMut(Batch) -> Result<()>) -> Result<()> + Send + 'a>;
+pub type Job<'a, B = Batch> = Box<dyn FnOnce(&mut dyn FnMut(B) -> Result<()>) -> Result<()> + Send + 'a>;
 
 /// The parts of a table, in order.
-pub type Jobs<'a> = Box<dyn Iterator<Item = Result<Job<'a>>> + Send + 'a>;
+pub type Jobs<'a, B = Batch> = Box<dyn Iterator<Item = Result<Job<'a, B>>> + Send + 'a>;
 
 /// Named columns that can be read any number of times.
 pub trait Table: Send + Sync {
@@ -61,13 +61,13 @@ pub trait Table: Send + Sync {
 }
 
 /// Maps every batch in parallel, and consumes the results in order. Only a few are in memory at once.
-pub fn scan<T: Send>(
-    mut jobs: Jobs,
+pub fn scan<B, T: Send>(
+    mut jobs: Jobs<B>,
     cancel: &Cancel,
-    map: impl Fn(Batch) -> Result<T> + Sync,
+    map: impl Fn(B) -> Result<T> + Sync,
     mut consume: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
-    let run = |job: Result<Job>| -> Result<Vec<T>> {
+    let run = |job: Result<Job<B>>| -> Result<Vec<T>> {
         let mut results = Vec::new();
         job?(&mut |batch| {
             cancel.check()?;

@@ -4,7 +4,10 @@ use super::objective::Point;
 use crate::linalg::{add_scaled, dot, tabulate};
 use std::collections::VecDeque;
 
-const MEMORY: usize = 15;
+const MEMORY: usize = 20;
+/// With this many parameters, the work on each pair begins to rival a pass.
+const LONG: usize = 200_000;
+const SHORT_MEMORY: usize = 4;
 
 struct Pair {
     step: Vec<f64>,
@@ -25,15 +28,28 @@ impl Memory {
     }
 
     pub fn remember(&mut self, from: &Point, to: &Point) {
-        let step = tabulate(from.theta.len(), |j| to.theta[j] - from.theta[j]);
-        let change = tabulate(step.len(), |j| to.gradient[j] - from.gradient[j]);
-        let curvature = dot(&step, &change);
-        if curvature > 0.0 {
-            if self.pairs.len() == MEMORY {
-                self.pairs.pop_front();
-            }
-            self.pairs.push_back(Pair { step, change, curvature });
+        let mut step = tabulate(from.theta.len(), |j| to.theta[j] - from.theta[j]);
+        let mut change = tabulate(step.len(), |j| to.gradient[j] - from.gradient[j]);
+        let mut curvature = dot(&step, &change);
+        if curvature.is_nan() || curvature <= 0.0 {
+            return;
         }
+        // Where F is nearly quadratic, make the pair conjugate to the last. That gives the steps of an exact
+        // line search, as in conjugate gradients, without the passes that one would take.
+        if let Some(last) = self.pairs.back() {
+            let (across, back) = (dot(&step, &last.change), dot(&change, &last.step));
+            let left = curvature - across * back / last.curvature;
+            if (across - back).powi(2) < 0.01 * left * last.curvature && left > 0.01 * curvature {
+                add_scaled(-across / last.curvature, &last.step, &mut step);
+                add_scaled(-back / last.curvature, &last.change, &mut change);
+                curvature = left;
+            }
+        }
+        let memory = if step.len() > LONG { SHORT_MEMORY } else { MEMORY };
+        if self.pairs.len() >= memory {
+            self.pairs.pop_front();
+        }
+        self.pairs.push_back(Pair { step, change, curvature });
     }
 
     /// −H⁻¹·gradient, by the two-loop recursion. `first_guess` multiplies by the first guess of H⁻¹.

@@ -24,19 +24,21 @@ use serde::{Deserialize, Serialize};
 /// Data with at most this many values is finished in f64, to the last digit.
 pub const SMALL_DATA: usize = 1_000_000;
 
-/// What is minimised, besides the loss. Each vector has one entry for the intercept, then one for each column.
+/// What is minimised, besides the loss. `ridge` and `held` have an entry for the intercept, then one for each column.
 #[derive(Clone, Debug)]
 pub struct Problem {
     /// The penalty has the term ½·ridgeⱼ·θⱼ².
     pub ridge: Vec<f64>,
     /// Parameters that stay at zero.
     pub held: Vec<bool>,
+    /// The sparse columns in the order that the data had them, if that is not their own.
+    pub neighbours: Vec<u32>,
 }
 
 impl Problem {
     /// Plain cross-entropy.
     pub fn unpenalised(columns: usize) -> Self {
-        Self { ridge: vec![0.0; 1 + columns], held: vec![false; 1 + columns] }
+        Self { ridge: vec![0.0; 1 + columns], held: vec![false; 1 + columns], neighbours: Vec::new() }
     }
 
     /// For each column that is not held, whether it is free of any penalty.

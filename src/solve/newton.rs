@@ -60,6 +60,10 @@ struct Solver<'a> {
     first_gap: f64,
     /// The fall of F in each step.
     gains: Vec<f64>,
+    /// Σ h, when it was last seen.
+    curvature: f64,
+    /// Whether every pass looks at the Hessian's diagonal. It is nearly free only for dense columns.
+    watches_diagonal: bool,
     last: Option<LastStep>,
 }
 
@@ -69,8 +73,8 @@ struct LastStep {
     gap: f64,
     /// Whether the step gained about that much.
     foretold: bool,
-    /// Whether every column kept its curvature. One that did not is ruled by an outlier, or separates.
-    steady: bool,
+    /// Whether every column kept its curvature, if that is known. One that did not is ruled by an outlier, or separates.
+    steady: Option<bool>,
 }
 
 impl<'a> Solver<'a> {
@@ -78,7 +82,10 @@ impl<'a> Solver<'a> {
         let (engine, seed) = (objective.engine, objective.settings.seed);
         let mut groups = None;
         if Plan::needs_groups(engine) {
-            let hxx = evaluate_finite(&mut objective, &start.theta, Want::Curvature)?.hxx;
+            let sample = start::sample(&objective).filter(|_| engine.shape().values() > SMALL_DATA);
+            let mut rough = Objective::new(sample.as_deref().unwrap_or(engine), objective.problem, objective.settings);
+            let hxx = evaluate_finite(&mut rough, &start.theta, Want::Curvature)?.hxx;
+            objective.count_passes(rough.shape(), rough.passes);
             groups = Some(plan::coarse_groups(&hxx, objective.problem, engine.shape().dense_columns));
         }
         let mut plan = Plan::new(engine, groups, seed);
@@ -89,6 +96,12 @@ impl<'a> Solver<'a> {
             point = if other.value < point.value { other } else { point };
         }
         objective.record(&point);
+        // No single row can rule a column whose penalty has as much curvature as a row can have.
+        let (shape, problem) = (objective.shape(), objective.problem);
+        let one_row = 0.25 * shape.largest_sparse_value.powi(2) / shape.rows as f64;
+        let watches_diagonal = shape.dense_columns > 0
+            || (1..=shape.columns).any(|j| !problem.held[j] && 100.0 * problem.ridge[j] < one_row);
+        let curvature = point.hx[0];
         let metric = Metric::diagonal(0.0, Vec::new(), Vec::new());
         let mut solver = Self {
             objective,
@@ -100,6 +113,8 @@ impl<'a> Solver<'a> {
             drift: 0.0,
             first_gap: 0.0,
             gains: Vec::new(),
+            curvature,
+            watches_diagonal,
             last: None,
         };
         solver.adopt_gram()?;
@@ -113,7 +128,7 @@ impl<'a> Solver<'a> {
 
     /// Evaluates the point again, with a new Gram matrix.
     fn renew(&mut self) -> Result<()> {
-        let want = Want::Gram(self.plan.gram(self.point.hx[0]));
+        let want = Want::Gram(self.plan.gram(self.curvature));
         self.point = evaluate_finite(&mut self.objective, &self.point.theta, want)?;
         self.adopt_gram()
     }
@@ -122,7 +137,10 @@ impl<'a> Solver<'a> {
         let weight = self.objective.shape().weight();
         self.metric = Metric::new(&self.point, self.plan.groups.as_ref(), self.objective.problem, weight);
         (self.age, self.drift) = (0, 0.0);
-        self.memory.clear();
+        // A coarse Hessian leaves much for the last steps to say.
+        if self.plan.groups.is_none() {
+            self.memory.clear();
+        }
         let underflowed = || self.point.hxx.iter().zip(&self.point.hx).any(|(&hxx, &hx)| hxx < 1e-30 && hx != 0.0);
         if (self.metric.smallest_pivot() < LEAST_F32_PIVOT || underflowed()) && self.objective.use_f64() {
             return self.renew();
@@ -189,7 +207,7 @@ impl<'a> Solver<'a> {
     /// Decides whether a gap that looks small enough is the truth.
     fn judge(&mut self, step: &[f64], gap: f64, allowed: f64) -> Result<Verdict> {
         let may_separate = self.objective.problem.free_columns().any(|free| free);
-        let steady = self.last.is_some_and(|last| last.steady);
+        let steady = self.last.is_some_and(|last| last.steady == Some(true));
         if !self.is_newton() {
             let contracting = self.last.is_some_and(|last| last.foretold && gap < 0.5 * last.gap);
             // After slow progress the decrement flatters. Then the last fifth of the steps must have gained little.
@@ -210,17 +228,21 @@ impl<'a> Solver<'a> {
 
         // On separated data the decrement vanishes while each Newton step still moves some logit by about 1.
         let moved = self.objective.largest_move(step)?;
+        let is_ruled = self.last.is_some_and(|last| last.steady == Some(false));
         let vanished = gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight());
-        Ok(if moved < if may_separate { 0.5 } else { 0.1 } && (self.is_newton() || steady || gap <= 1e-4 * allowed) {
-            Verdict::Stop(Status::Converged)
-        } else if moved >= 0.5 && self.objective.use_f64() {
-            self.renew()?;
-            Verdict::LookAgain
-        } else if moved >= 0.5 && may_separate && (vanished || self.has_lost_rank()) {
-            Verdict::Stop(Status::Separated)
-        } else {
-            Verdict::GoOn
-        })
+        Ok(
+            if moved < if may_separate { 0.5 } else { 0.1 } && (self.is_newton() || !is_ruled || gap <= 1e-4 * allowed)
+            {
+                Verdict::Stop(Status::Converged)
+            } else if moved >= 0.5 && self.objective.use_f64() {
+                self.renew()?;
+                Verdict::LookAgain
+            } else if moved >= 0.5 && may_separate && (vanished || self.has_lost_rank()) {
+                Verdict::Stop(Status::Separated)
+            } else {
+                Verdict::GoOn
+            },
+        )
     }
 
     /// Whether the curvature along some direction is about to drop below what the arithmetic resolves.
@@ -238,10 +260,13 @@ impl<'a> Solver<'a> {
             self.plan.draw_more(4.0);
             return true;
         }
-        let is_stale = self.drift + moves > 0.05 + 0.25 * cost || self.last.is_some_and(|last| !last.steady);
+        let is_stale =
+            self.drift + moves > 0.05 + 0.25 * cost || self.last.is_some_and(|last| last.steady == Some(false));
         // At the pace since the last one, would the steps that are left cost much more than a new one?
         let pace = (self.first_gap / gap).ln() / age;
         let steps_left = (gap / (1e-7 * self.point.value)).ln() / pace;
+        // A coarse Hessian takes a dozen steps however fresh it is.
+        let cost = cost + if self.plan.groups.is_some() { 4.0 } else { 0.0 };
         is_stale && (cost <= 1.0 || (age >= 1.0 && (pace <= 0.0 || steps_left > 3.0 * cost)))
     }
 
@@ -249,10 +274,18 @@ impl<'a> Solver<'a> {
     fn advance(&mut self, step: &[f64], slope: f64) -> Result<bool> {
         let (problem, weight) = (self.objective.problem, self.objective.shape().weight());
         // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
-        let moves = (-slope * weight / self.point.hx[0]).sqrt();
+        let moves = (-slope * weight / self.curvature).sqrt();
         self.first_gap = if self.age == 0 { -0.5 * slope } else { self.first_gap };
         let refresh = self.is_due_for_refresh(-0.5 * slope, moves);
-        let want = if refresh { Want::Gram(self.plan.gram(self.point.hx[0])) } else { Want::Curvature };
+        let is_near = -slope
+            < 1e4 * self.objective.settings.tolerance * self.point.value / (1.0 + self.plan.refresh_cost()).powi(2);
+        let want = if refresh {
+            Want::Gram(self.plan.gram(self.curvature))
+        } else if self.watches_diagonal && (self.plan.refresh_cost() <= 1.0 || is_near) {
+            Want::Curvature
+        } else {
+            Want::Gradient
+        };
         let Some(Accepted { point, length, gain }) =
             line_search::search(&mut self.objective, &self.point, step, slope, want)?
         else {
@@ -263,9 +296,12 @@ impl<'a> Solver<'a> {
             let [before, after] = [&self.point, &point].map(|point| point.hxx[j] + weight * problem.ridge[j]);
             problem.held[j] || (after - before).abs() <= 0.2 * before
         };
+        let compared = !self.point.hxx.is_empty() && !point.hxx.is_empty();
+        let steady = if self.watches_diagonal { compared.then(|| (0..point.hxx.len()).all(kept)) } else { Some(true) };
         let foretold = length == 1.0 && (gain / slope + 0.5).abs() < 0.25;
-        self.last = Some(LastStep { gap: -0.5 * slope, foretold, steady: (0..point.hxx.len()).all(kept) });
+        self.last = Some(LastStep { gap: -0.5 * slope, foretold, steady });
         self.gains.push(gain);
+        self.curvature = point.hx.first().copied().unwrap_or(self.curvature);
         self.memory.remember(&self.point, &point);
         self.objective.record(&point);
         (self.point, self.age, self.drift) = (point, self.age + 1, self.drift + length * moves);

@@ -53,7 +53,7 @@ impl<'a> Objective<'a> {
 
     pub fn at(&mut self, theta: Vec<f64>, want: Want) -> Result<Point> {
         let Sums { loss, mut gradient, hx, hxx, gram, .. } = self.pass(&theta, want)?;
-        let (Problem { ridge, held }, mean) = (self.problem, 1.0 / self.shape().weight());
+        let (Problem { ridge, held, .. }, mean) = (self.problem, 1.0 / self.shape().weight());
         let penalty = linalg::sum_runs(&mut gradient, |first, gradient| {
             let mut penalty = 0.0;
             for (j, gradient) in (first..).zip(gradient) {
@@ -90,6 +90,11 @@ impl<'a> Objective<'a> {
         // A gap of g is √(2·S·g) standard errors. At the default tolerance, that may be 0.01.
         let has_standard_errors = self.problem.free_columns().any(|free| free);
         tolerance * if has_standard_errors { value.min(50.0 / self.shape().weight()) } else { value }
+    }
+
+    /// Counts the passes over a sample, and the one that drew it, by its share of the rows.
+    pub fn count_passes(&mut self, over: &Shape, passes: f64) {
+        self.passes += (passes + f64::from(over != self.shape())) * over.rows as f64 / self.shape().rows as f64;
     }
 
     pub fn iterations(&self) -> usize {

@@ -9,8 +9,8 @@ use crate::random;
 /// Up to this many columns, the Gram matrix has them all.
 const MOST_COLUMNS: usize = 2_500;
 /// Past that, it has this many of the heaviest, and this many sums of the others.
-const HEAVY_COLUMNS: usize = 1_000;
-const LIGHT_GROUPS: usize = 300;
+const HEAVY_COLUMNS: usize = 700;
+const LIGHT_GROUPS: usize = 500;
 /// Work that is over in a millisecond or two.
 const NEGLIGIBLE: f64 = 2e7;
 
@@ -90,27 +90,33 @@ pub fn coarse_groups(hxx: &[f64], problem: &Problem, dense_columns: usize) -> Gr
     let mass = |j: usize| if problem.held[1 + j] { 0.0 } else { hxx[1 + j] };
     let columns = hxx.len() - 1;
     let mut masses: Vec<f64> = (0..columns).map(mass).collect();
-    let (heavy, lg) = (HEAVY_COLUMNS, LIGHT_GROUPS);
-    let (_, &mut threshold, _) = masses.select_nth_unstable_by(heavy, |a, b| b.total_cmp(a));
-    let share = masses[heavy..].iter().sum::<f64>() / lg as f64;
+    let (_, &mut threshold, _) = masses.select_nth_unstable_by(HEAVY_COLUMNS, |a, b| b.total_cmp(a));
+    let share = masses[HEAVY_COLUMNS..].iter().sum::<f64>() / LIGHT_GROUPS as f64;
 
     let mut groups = Groups { of_column: vec![Groups::NONE; columns], dense: 0, count: 0 };
-    for part in [0..dense_columns, dense_columns..columns] {
-        groups.dense = groups.count;
-        let (mut open, mut filled) = (0, f64::INFINITY);
-        for j in part.filter(|&j| mass(j) > 0.0) {
-            if mass(j) > threshold {
-                groups.of_column[j] = groups.count as u32;
-                groups.count += 1;
-                continue;
-            }
-            if filled >= share {
+    let (mut open, mut filled, mut field) = (0, f64::INFINITY, 0.0);
+    let sparse =
+        (0..columns - dense_columns).map(|i| problem.neighbours.get(i).map_or(dense_columns + i, |&j| j as usize));
+    for (position, j) in (0..dense_columns).chain(sparse).enumerate() {
+        // The levels of a one-hot field add up to the intercept. The Hessian is nearly flat along that sum,
+        // which the groups can only show if none of them straddles two fields.
+        let starts_field = hxx[1 + j] > 0.0 && (field / hxx[0] - 1.0f64).abs() < 3e-6;
+        if starts_field || position == dense_columns {
+            (filled, field) = (f64::INFINITY, 0.0);
+        }
+        field += hxx[1 + j];
+        if mass(j) > threshold {
+            groups.of_column[j] = groups.count as u32;
+            groups.count += 1;
+        } else if !problem.held[1 + j] {
+            if filled > share && groups.count < MOST_COLUMNS {
                 (open, filled) = (groups.count, 0.0);
                 groups.count += 1;
             }
             groups.of_column[j] = open as u32;
             filled += mass(j);
         }
+        groups.dense = if j < dense_columns { groups.count } else { groups.dense };
     }
     groups
 }

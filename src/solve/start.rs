@@ -2,6 +2,7 @@
 
 use super::objective::Objective;
 use super::{Problem, SMALL_DATA, Settings};
+use crate::engine::Engine;
 use crate::matrix::Draw;
 use crate::{Result, random};
 
@@ -27,20 +28,22 @@ pub fn intercept_only(objective: &Objective) -> Start {
     Start { theta, curvature: curvature / 2.0, to_beat: None }
 }
 
+/// Every class gets an equal part of the sample, so that a rare one is drawn whole.
+pub fn sample(objective: &Objective) -> Option<Box<dyn Engine>> {
+    let shape = objective.shape();
+    let per_class = shape.rows as f64 * SAMPLE_SHARE / shape.class_weights.len() as f64;
+    let rates = shape.class_weights.iter().map(|weight| per_class / weight).collect();
+    let sample = objective.engine.sample(&Draw { rates, seed: random::derive(objective.settings.seed, 0) });
+    sample.filter(|sample| !sample.shape().class_weights.contains(&0.0))
+}
+
 pub fn choose(objective: &mut Objective) -> Result<Start> {
     let (shape, plain) = (objective.shape(), intercept_only(objective));
     let (rows, parameters) = (shape.rows as f64 * SAMPLE_SHARE, shape.parameters() as f64);
     if shape.values() <= SMALL_DATA || rows < ROWS_PER_PARAMETER * parameters {
         return Ok(plain);
     }
-    // Every class gets an equal part of the sample, so that a rare one is drawn whole.
-    let per_class = rows / shape.class_weights.len() as f64;
-    let rates = shape.class_weights.iter().map(|weight| per_class / weight).collect();
-    let seed = random::derive(objective.settings.seed, 0);
-    let Some(sample) = objective.engine.sample(&Draw { rates, seed }) else { return Ok(plain) };
-    if sample.shape().class_weights.contains(&0.0) {
-        return Ok(plain);
-    }
+    let Some(sample) = sample(objective) else { return Ok(plain) };
 
     // The sample may be separated where the data is not: a small ridge keeps its optimum finite.
     let guard = plain.curvature / shape.weight() / rows;
@@ -49,14 +52,14 @@ pub fn choose(objective: &mut Objective) -> Result<Start> {
     let settings = Settings {
         tolerance: (parameters / rows).min(0.01),
         max_iterations: 12,
-        seed: seed.into(),
+        seed: random::derive(objective.settings.seed, 0).into(),
         progress: &|_| {},
         ..objective.settings
     };
     let mut rough = Objective::new(&*sample, &problem, settings);
     let start = choose(&mut rough)?;
     let rough = super::newton::approach(rough, start)?;
-    objective.passes += (1.0 + rough.passes) * sample.shape().rows as f64 / shape.rows as f64;
+    objective.count_passes(sample.shape(), rough.passes);
 
     let shares = shape.class_weights.iter().map(|weight| weight / shape.weight());
     let entropy: f64 = shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum();

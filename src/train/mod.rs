@@ -71,11 +71,8 @@ pub fn fit(
     if let Some(class) = shape.class_weights.iter().position(|&weight| weight <= 0.0) {
         bad_input!("the class {} has no weight. Training needs rows of every class", quoted(&encoded.classes[class]));
     }
-    if encoded.classes.len() > 2 || shape.columns > shape.dense_columns {
-        bad_input!(
-            "only two classes and complete numeric columns can be fitted. The target has {}",
-            listed(&encoded.classes)
-        );
+    if encoded.classes.len() > 2 {
+        bad_input!("only two classes can be fitted. The target has {}", listed(&encoded.classes));
     }
     let on_gpu = engine.name().starts_with("gpu");
     let settings = Settings {

@@ -65,6 +65,16 @@ impl Setup {
             has_separating_columns: false,
             summary,
         };
+        let shape = encoded.matrix.shape();
+        setup.problem.neighbours.extend(shape.dense_columns as u32..shape.columns as u32);
+        // A table's levels are in order already. The marks of its gaps go after them.
+        let is_level = |j: u32| {
+            encoded
+                .factors
+                .get(encoded.factors.partition_point(|factor| factor.columns.end <= j as usize))
+                .is_some_and(|factor| factor.columns.start <= j as usize)
+        };
+        setup.problem.neighbours.sort_by_key(|&j| (!is_level(j), encoded.feature_of_column[j as usize]));
         let columns = setup.summary.iter().flat_map(|summary| &summary.columns).enumerate();
         let constant: Vec<_> =
             columns.filter(|(_, column)| column.is_constant() && !is_textbook).map(|(j, _)| j).collect();

@@ -7,7 +7,7 @@ use wlogit::engine::cpu::Cpu;
 use wlogit::engine::gpu::{Gpu, Tuning};
 use wlogit::engine::reference::Reference;
 use wlogit::engine::{Engine, Gram, Groups, Precision, Request, Sums, Want};
-use wlogit::matrix::Matrix;
+use wlogit::matrix::{Block, Matrix, Sparse};
 use wlogit::{Cancel, Dense, Order};
 
 /// Each engine, with the paths that other machines would take.
@@ -332,5 +332,61 @@ fn a_cancelled_pass_stops() {
             matches!(engine.sum(Request::new(&[0.0; 4], Want::Gradient), &cancel), Err(wlogit::Error::Cancelled)),
             "{name}"
         );
+    }
+}
+
+#[test]
+fn sparse_one_hot_and_mixed_columns() {
+    let problem = detailed(Problem::with(4, 3_000, 60, 2, 0.1));
+    let mut one_hot = problem.clone();
+    (13..60).for_each(|j| one_hot.map_column(j, |x| f64::from(x != 0.0)));
+    for (problem, dense_columns) in [(&problem, 0), (&problem, 13), (&one_hot, 13)] {
+        check_everything(&problem.matrix(dense_columns, 1_100, in_f32), 20_000);
+    }
+    check_derivatives(&Problem::with(4, 300, 7, 2, 0.4).matrix(2, 100, in_f32));
+    check(&Problem::with(5, 40, 4_300, 2, 0.5).matrix(4_200, 100, in_f32), &[Want::Curvature, Want::LargestLogit]);
+}
+
+#[test]
+fn sparse_gram_matrices_of_groups() {
+    let of_column = (0..900)
+        .map(|j| {
+            if j % 7 == 0 {
+                Groups::NONE
+            } else if j < 4 {
+                j % 2
+            } else {
+                2 + j % 500
+            }
+        })
+        .collect();
+    let groups = Groups { of_column, dense: 2, count: 502 };
+    check(
+        &Problem::with(6, 5_000, 900, 2, 0.02).matrix(4, 2_000, in_f32),
+        &[Want::Gram(Gram { groups: Some(&groups), ..Gram::EXACT })],
+    );
+}
+
+/// Either would pass the 65,535 loop trips that one thread of the software adapter may make.
+#[test]
+fn one_row_and_one_column_hold_most_of_the_values() {
+    let (rows, columns) = (300_000, 600_000);
+    let (mut starts, mut indices, mut rng) = (vec![0], Vec::new(), Rng(7));
+    for row in 0..rows {
+        match row % 100_000 {
+            7 if row == 7 => indices.extend(0..columns as u32),
+            8..20 => {}
+            _ => indices.extend([3, 4 + rng.below(1_000) as u32]),
+        }
+        starts.push(indices.len() as u64);
+    }
+    let values: Vec<f32> = indices.iter().map(|_| rng.uniform() as f32 - 0.3).collect();
+    let labels: Vec<f32> = (0..rows).map(|_| rng.below(2) as f32).collect();
+    for values in [None, Some(values.into())] {
+        let sparse = Sparse::new(starts.clone().into(), indices.clone().into(), values);
+        let block = Block::new(Dense::without_columns(rows), Some(sparse), labels.clone().into());
+        let matrix = Arc::new(Matrix::new(vec![block], columns, 2));
+        let theta = theta_for(&matrix, 0.002);
+        check_requests(&matrix, &[Request::new(&theta, Want::Curvature)], usize::MAX);
     }
 }

@@ -7,4 +7,5 @@ mod fits;
 mod published;
 mod reading;
 mod shaders;
+mod sparse;
 mod support;

@@ -8,6 +8,11 @@ fn variants() -> Vec<Kernel> {
         vec![Kernel::WideLogits, Kernel::Echo, Kernel::Pick, Kernel::Gram { side: 8 }, Kernel::Gram { side: 16 }];
     for flag in [false, true] {
         kernels.push(Kernel::WideGradient { curvature: flag });
+        for (lanes, gather, has_values) in
+            [2, 8, 32].into_iter().flat_map(|lanes| [(lanes, false, false), (lanes, true, false), (lanes, true, true)])
+        {
+            kernels.push(Kernel::Sparse { lanes, gather, has_values, square_third: flag });
+        }
         kernels.extend([1, 8].map(|lanes| Kernel::Reduce { lanes, maximum: flag }));
     }
     for (vectors, flags) in

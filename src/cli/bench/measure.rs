@@ -5,7 +5,7 @@ use crate::engine::cpu::Cpu;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
 use crate::engine::{Engine, Request, Want};
-use crate::matrix::{Matrix, with_values};
+use crate::matrix::{Matrix, Values};
 use crate::{Error, Options, Result, Status, random};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -51,13 +51,10 @@ fn best_of(mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
 fn memory(matrix: &Matrix) -> Vec<&[u8]> {
     let mut all = Vec::new();
     for block in matrix.blocks() {
-        all.extend([
-            with_values!(&block.dense.values, values => bytemuck::cast_slice(values)),
-            bytemuck::cast_slice(&block.labels),
-        ]);
+        all.extend([block.dense.values.bytes(), bytemuck::cast_slice(&block.labels)]);
         if let Some(sparse) = &block.sparse {
             all.extend([bytemuck::cast_slice(sparse.starts()), bytemuck::cast_slice(sparse.indices())]);
-            all.extend(sparse.values().map(|values| with_values!(values, values => bytemuck::cast_slice(values))));
+            all.extend(sparse.values().map(Values::bytes));
         }
     }
     all

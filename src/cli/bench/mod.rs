@@ -15,6 +15,7 @@ const EXAMPLES: &str = "\
 Examples:
   wlogit bench
   wlogit bench --rows 5000000 --columns 200
+  wlogit bench --workload clicks
   wlogit bench data.csv --target result";
 
 #[derive(clap::Args)]

@@ -3,13 +3,16 @@
 use crate::simd::{self, MAX_LANES, Real, Vector};
 use fearless_simd::prelude::*;
 
+/// The kernels take this many rows at a time.
+pub const ROW_GROUP: usize = 4;
+
 /// Rows whose values become x·factor + term as they are loaded.
 /// A row's last vector runs on into the next row, where the factor is zero.
 #[derive(Clone, Copy)]
 pub struct Tile<'a, T> {
     values: &'a [T],
     stride: usize,
-    /// A multiple of [`MAX_LANES`].
+    /// A multiple of [`ROW_GROUP`].
     rows: usize,
     factor: &'a [T],
     term: &'a [T],
@@ -22,7 +25,7 @@ impl<'a, T: Real> Tile<'a, T> {
     /// Returns `None` if the last row's vectors would run past the end of `values`.
     pub fn new(values: &'a [T], stride: usize, rows: usize, columns: usize, units: &'a [Vec<T>; 2]) -> Option<Self> {
         let padded = columns.next_multiple_of(MAX_LANES);
-        assert!(rows > 0 && rows.is_multiple_of(MAX_LANES) && units.iter().all(|units| units.len() == padded));
+        assert!(rows > 0 && rows.is_multiple_of(ROW_GROUP) && units.iter().all(|units| units.len() == padded));
         let tile = Self { values, stride, rows, factor: &units[0], term: &units[1], columns, ahead: rows * stride };
         ((rows - 1) * stride + padded <= values.len()).then_some(tile)
     }
@@ -36,9 +39,8 @@ impl<'a, T: Real> Tile<'a, T> {
     /// `row < self.rows`, and `column` is a multiple of the lane count below `self.columns`.
     #[inline(always)]
     unsafe fn load<S: Simd>(&self, simd: S, row: usize, column: usize) -> Vector<T, S> {
-        let at = row * self.stride + column;
         // SAFETY: `new` checked that the last row has room for its padded width.
-        Vector::<T, S>::from_slice(simd, unsafe { self.values.get_unchecked(at..at + Vector::<T, S>::LEN) })
+        unsafe { unchecked(simd, self.values, row * self.stride + column) }
     }
 
     /// Where to start prefetching one half of the next tile, and the step for each vector that is loaded.
@@ -50,6 +52,14 @@ impl<'a, T: Real> Tile<'a, T> {
     }
 }
 
+/// # Safety
+/// A whole vector must lie in `values` from `at` on.
+#[inline(always)]
+unsafe fn unchecked<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<T, S> {
+    // SAFETY: the caller's promise.
+    Vector::<T, S>::from_slice(simd, unsafe { values.get_unchecked(at..at + Vector::<T, S>::LEN) })
+}
+
 /// z += X·w, for one vector of rows at a time.
 #[inline(always)]
 pub fn add_logits<S: Simd, T: Real>(simd: S, tile: Tile<T>, w: &[T], z: &mut [T]) {
@@ -58,22 +68,25 @@ pub fn add_logits<S: Simd, T: Real>(simd: S, tile: Tile<T>, w: &[T], z: &mut [T]
     let (mut next, step) = tile.next_half(0, lanes);
     for top in (0..tile.rows).step_by(lanes) {
         let mut dots = [simd::splat::<T, S>(simd, 0.0); MAX_LANES];
-        for (group, dots) in dots[..lanes].chunks_mut(4).enumerate() {
-            let mut column = 0;
+        for (group, dots) in dots[..lanes].chunks_mut(ROW_GROUP).enumerate() {
+            let mut column = if top + ROW_GROUP * group < tile.rows { 0 } else { tile.columns };
             while column < tile.columns {
                 // SAFETY: `column` stays below the width, which the three slices cover with their padding.
-                let at = #[inline(always)]
-                |values: &[T]| {
-                    Vector::<T, S>::from_slice(simd, unsafe { values.get_unchecked(column..column + lanes) })
+                let (factor, term, w) = unsafe {
+                    (
+                        unchecked(simd, tile.factor, column),
+                        unchecked(simd, tile.term, column),
+                        unchecked(simd, w, column),
+                    )
                 };
-                let (factor, term, w) = (at(tile.factor), at(tile.term), at(w));
                 simd::prefetch(next);
                 simd::prefetch(next.wrapping_add(2 * step));
                 next = next.wrapping_add(4 * step);
                 for (i, dot) in dots.iter_mut().enumerate() {
                     // SAFETY: the loops stay within the tile.
-                    *dot =
-                        unsafe { tile.load(simd, top + 4 * group + i, column) }.mul_add(factor, term).mul_add(w, *dot);
+                    *dot = unsafe { tile.load(simd, top + ROW_GROUP * group + i, column) }
+                        .mul_add(factor, term)
+                        .mul_add(w, *dot);
                 }
                 column += lanes;
             }
@@ -104,7 +117,7 @@ pub fn add_column_sums<S: Simd, T: Real, const CURVATURE: bool>(
 ) {
     let lanes = Vector::<T, S>::LEN;
     let (mut next, step) = tile.next_half(1, lanes);
-    let (r, h) = (r[..tile.rows].as_chunks::<4>().0, h[..tile.rows].as_chunks::<4>().0);
+    let (r, h) = (r[..tile.rows].as_chunks::<ROW_GROUP>().0, h[..tile.rows].as_chunks::<ROW_GROUP>().0);
     for column in (0..tile.columns).step_by(lanes) {
         let (factor, term) = (simd::load(simd, tile.factor, column), simd::load(simd, tile.term, column));
         let mut parts = [[simd::splat::<T, S>(simd, 0.0); 4]; 3];
@@ -112,9 +125,9 @@ pub fn add_column_sums<S: Simd, T: Real, const CURVATURE: bool>(
             simd::prefetch(next);
             simd::prefetch(next.wrapping_add(2 * step));
             next = next.wrapping_add(4 * step);
-            for i in 0..4 {
+            for i in 0..ROW_GROUP {
                 // SAFETY: both loops stay within the tile.
-                let x = unsafe { tile.load(simd, 4 * group + i, column) }.mul_add(factor, term);
+                let x = unsafe { tile.load(simd, ROW_GROUP * group + i, column) }.mul_add(factor, term);
                 parts[0][i] = x.mul_add(r[i], parts[0][i]);
                 if CURVATURE {
                     let hx = x * h[i];

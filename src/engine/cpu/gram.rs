@@ -20,7 +20,8 @@ pub fn of_picks<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, cancel: &C
     let side = gram.side(matrix.shape());
     let width = 1 + gram.groups.map_or(matrix.shape().dense_columns, |groups| groups.dense);
     // A wide product uses every thread by itself. Otherwise the rows are shared out.
-    let parts = if width >= PARALLEL_SIDE { 1 } else { (picks.len() * side / (1 << 21)).clamp(1, 16) };
+    let most = if side >= PARALLEL_SIDE { rayon::current_num_threads().min(8) } else { 16 };
+    let parts = if width >= PARALLEL_SIDE { 1 } else { (picks.len() * side / (1 << 21)).clamp(1, most) };
     if parts == 1 {
         return of_part::<T>(matrix, picks, gram, width, cancel);
     }
@@ -36,8 +37,8 @@ pub fn of_picks<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, cancel: &C
 fn of_part<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, width: usize, cancel: &Cancel) -> Result<Symmetric> {
     let mut total = Symmetric::zeros(gram.side(matrix.shape()));
     let stride = width.next_multiple_of(MAX_LANES);
-    let (mut tile, mut scratch) = (Vec::new(), Vec::new());
-    for picks in picks.chunks(if width >= PARALLEL_SIDE { 2048 } else { 512 }) {
+    let (mut tile, mut scratch, mut entries) = (Vec::new(), Vec::new(), Default::default());
+    for picks in picks.chunks(if total.side >= PARALLEL_SIDE { 2048 } else { 512 }) {
         cancel.check()?;
         tile.resize(picks.len() * stride, T::of(0.0));
         if width >= PARALLEL_SIDE {
@@ -47,6 +48,9 @@ fn of_part<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, width: usize, c
             gather(matrix, picks, gram.groups, &mut tile, stride);
         }
         total.add_gram(&tile, width, stride, &mut scratch);
+        if width < total.side {
+            super::sparse_gram::add(&mut total, picks, gram.groups, (&tile, width, stride), &mut entries);
+        }
     }
     Ok(total)
 }

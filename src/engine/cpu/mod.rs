@@ -4,6 +4,8 @@ mod dense;
 pub(super) mod gram;
 mod link;
 mod pass;
+mod sparse;
+mod sparse_gram;
 
 use super::{Cancel, Engine, Precision, Request, Sums};
 use crate::Result;

@@ -1,8 +1,9 @@
 //! One pass: fixed pieces of rows in parallel, each a tile at a time, added up in order.
 
-use super::dense::{self, Tile};
+use super::dense::{self, ROW_GROUP, Tile};
 use super::gram::{self, Pick};
 use super::link::{self, Rows};
+use super::sparse;
 use crate::engine::{Cancel, Request, Sums, Want};
 use crate::matrix::{Matrix, Order, Span};
 use crate::simd::{MAX_LANES, Real};
@@ -20,6 +21,7 @@ const TILE_BYTES: usize = 14 << 10;
 struct Job<'a, T> {
     request: &'a Request<'a>,
     dense: Vec<T>,
+    sparse: Vec<T>,
 }
 
 /// One request's running sums over one piece.
@@ -27,6 +29,10 @@ struct Partial<'a, T> {
     sums: Sums,
     /// Σ r·x, Σ h·x and Σ h·x² of the dense columns since the last flush.
     recent: [Vec<T>; 3],
+    /// With curvature, the sparse columns' sums lie side by side until the end, so that an entry touches one cache line.
+    /// One-hot columns need Σ r·x and Σ h·x. Others also need Σ h·x².
+    one_hot: Vec<[f64; 2]>,
+    valued: Vec<[f64; 4]>,
     picks: Vec<Pick<'a>>,
 }
 
@@ -35,7 +41,8 @@ pub fn run<T: Real>(matrix: &Matrix, level: Level, requests: &[Request], cancel:
     let jobs: Vec<Job<T>> = (requests.iter())
         .map(|request| {
             assert_eq!(request.coefficients.len(), shape.parameters());
-            Job { request, dense: padded(&request.coefficients[1..=shape.dense_columns]) }
+            let (dense, sparse) = request.coefficients[1..].split_at(shape.dense_columns);
+            Job { request, dense: padded(dense), sparse: linalg::tabulate(sparse.len(), |j| T::of(sparse[j])) }
         })
         .collect();
     let pieces =
@@ -77,6 +84,8 @@ fn piece<'a, T: Real>(
         .map(|job| Partial {
             sums: Sums::zeros(shape, job.request.want),
             recent: std::array::from_fn(|_| vec![T::of(0.0); width]),
+            one_hot: Vec::new(),
+            valued: Vec::new(),
             picks: Vec::new(),
         })
         .collect();
@@ -90,15 +99,15 @@ fn piece<'a, T: Real>(
         let units = [padded(&affine.factor), padded(&affine.term)];
         let in_range = |(short, &exact): (&T, &f64)| short.wide() == exact;
         let in_place = dense.as_rows_of::<T>().filter(|_| units[0].iter().zip(&affine.factor).all(in_range));
-        let height = match dense.order {
-            Order::RowMajor => TILE_BYTES / (size_of::<T>() * columns.max(1)) / MAX_LANES * MAX_LANES,
-            Order::ColumnMajor => MAX_TILE_ROWS,
-        }
-        .clamp(MAX_LANES, MAX_TILE_ROWS);
+        let height = match TILE_BYTES / (size_of::<T>() * columns).max(1) {
+            _ if dense.order == Order::ColumnMajor => MAX_TILE_ROWS,
+            ..MAX_LANES => 2 * ROW_GROUP,
+            fitting => (fitting / MAX_LANES * MAX_LANES).min(MAX_TILE_ROWS),
+        };
 
         for (number, top) in span.rows.clone().step_by(height).enumerate() {
             let part = Span { rows: top..span.rows.end.min(top + height), ..*span };
-            let count = part.rows.len().next_multiple_of(MAX_LANES);
+            let count = part.rows.len().next_multiple_of(ROW_GROUP);
             let whole = in_place.filter(|_| count == part.rows.len());
             let tile =
                 match whole.and_then(|values| Tile::new(&values[top * columns..], columns, count, columns, &units)) {
@@ -121,6 +130,7 @@ fn piece<'a, T: Real>(
 
     // A narrow Gram matrix is cheap to keep for each piece, and its rows are still in cache.
     for (job, partial) in jobs.iter().zip(&mut partials) {
+        partial.flush_sparse(columns);
         if let Some(gram) = job.request.want.gram().filter(|gram| gram.side(shape) < linalg::PARALLEL_SIDE / 3) {
             partial.sums.gram = gram::of_picks::<T>(matrix, &std::mem::take(&mut partial.picks), gram, cancel)?;
         }
@@ -129,6 +139,16 @@ fn piece<'a, T: Real>(
 }
 
 impl<T: Real> Partial<'_, T> {
+    fn flush_sparse(&mut self, dense_columns: usize) {
+        let (one_hot, valued) = (std::mem::take(&mut self.one_hot), std::mem::take(&mut self.valued));
+        let one_hot = one_hot.into_iter().map(|[rx, hx]| [rx, hx, hx, 0.0]);
+        for (j, [rx, hx, hxx, _]) in (1 + dense_columns..).zip(one_hot).chain((1 + dense_columns..).zip(valued)) {
+            self.sums.gradient[j] += rx;
+            self.sums.hx[j] += hx;
+            self.sums.hxx[j] += hxx;
+        }
+    }
+
     fn flush(&mut self, columns: usize) {
         let totals = [&mut self.sums.gradient, &mut self.sums.hx, &mut self.sums.hxx];
         for (totals, recent) in totals.into_iter().zip(&mut self.recent).filter(|(totals, _)| !totals.is_empty()) {
@@ -151,6 +171,9 @@ fn add_tile<'a, S: Simd, T: Real>(
     let count = span.rows.len().next_multiple_of(MAX_LANES);
     load_rows(span, request, rows, count);
     dense::add_logits(simd, tile, &job.dense, &mut rows.z);
+    if let Some(entries) = &span.block.sparse {
+        sparse::add_logits(entries, span.rows.clone(), &job.sparse, &mut rows.z);
+    }
     if matches!(request.want, Want::LargestLogit) {
         let sizes = rows.z[..count].iter().zip(&rows.s).map(|(z, s)| if s.wide() > 0.0 { z.wide().abs() } else { 0.0 });
         // The bits of non-negative floats order as the floats do, and integers' maxima vectorise.
@@ -168,6 +191,20 @@ fn add_tile<'a, S: Simd, T: Real>(
         dense::add_column_sums::<S, T, true>(simd, tile, (&rows.z, &rows.h), &mut partial.recent);
     } else {
         dense::add_column_sums::<S, T, false>(simd, tile, (&rows.z, &rows.h), &mut partial.recent);
+    }
+
+    if let Some(entries) = &span.block.sparse {
+        let (range, terms) = (span.rows.clone(), |i: usize| (rows.z[i].wide(), rows.h[i].wide()));
+        if !request.want.has_curvature() {
+            let gradient = sums.gradient[1 + span.block.dense.columns..].as_chunks_mut().0;
+            sparse::add_column_sums(entries, range, gradient, |i| [terms(i).0]);
+        } else if entries.values().is_none() {
+            partial.one_hot.resize(job.sparse.len(), [0.0; 2]);
+            sparse::add_column_sums(entries, range, &mut partial.one_hot, |i| terms(i).into());
+        } else {
+            partial.valued.resize(job.sparse.len(), [0.0; 4]);
+            sparse::add_column_sums(entries, range, &mut partial.valued, |i| [terms(i).0, terms(i).1, terms(i).1, 0.0]);
+        }
     }
 
     if let Want::Gram(gram) = request.want {

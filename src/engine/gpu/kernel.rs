@@ -43,6 +43,7 @@ params! {
     held_out: u32,
     seed: u32,
     floor: f32,
+    adds: u32,
 }
 
 /// A variant of the fused kernel. `shaders/fused.wgsl` explains the flags.
@@ -96,6 +97,7 @@ pub enum Kernel {
     WideLogits,
     WideGradient { curvature: bool },
     Reduce { lanes: usize, maximum: bool },
+    Sparse { lanes: usize, gather: bool, has_values: bool, square_third: bool },
     Echo,
     Pick,
     Gram { side: usize },
@@ -138,6 +140,11 @@ impl Kernel {
                 sizes.extend([("LANES", lanes), ("FAN_IN", FAN_IN)]);
                 flags.push(("MAXIMUM", maximum));
                 vec![shader!("reduce")]
+            }
+            Self::Sparse { lanes: team, gather, has_values, square_third } => {
+                sizes.push(("LANES", team));
+                flags.extend([("GATHER", gather), ("HAS_VALUES", has_values), ("SQUARE_THIRD", square_third)]);
+                vec![exchange, lanes, shader!("sparse")]
             }
             Self::Echo => {
                 sizes.push(("LANES", ECHO_LANES));

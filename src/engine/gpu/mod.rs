@@ -5,6 +5,7 @@ mod gram;
 mod kernel;
 mod pass;
 mod recorder;
+mod sparse;
 mod upload;
 
 pub use adapter::{Adapter, AdapterKind, Context, adapter, adapters};
@@ -85,7 +86,14 @@ impl Gpu {
 
     /// The bytes that a pass reads.
     pub fn bytes(&self) -> usize {
-        self.shards.iter().map(|shard| shard.x.size() + shard.facts.size()).sum::<u64>() as usize
+        self.shards
+            .iter()
+            .map(|shard| {
+                shard.x.size()
+                    + shard.facts.size()
+                    + shard.sparse.iter().flatten().map(|sparse| sparse.bytes()).sum::<u64>()
+            })
+            .sum::<u64>() as usize
     }
 
     /// Waits until the upload has arrived.

@@ -4,6 +4,7 @@ use super::Gpu;
 use super::gram::PendingGram;
 use super::kernel::{Fused, Kernel, MAX_FUSED_VECTORS, MAX_GROUPS, Params, RUN, WORKGROUP};
 use super::recorder::{Recorder, Results, Scratch, Ticket};
+use super::sparse::Product;
 use super::upload::Shard;
 use crate::Result;
 use crate::engine::{Cancel, Request, Sums, Want};
@@ -21,6 +22,9 @@ pub struct Pending<'a> {
     records: Vec<Ticket>,
     /// Column sums of rows too wide for it.
     wide: Vec<Ticket>,
+    /// (Σ r·x, Σ h·x, Σ h·x², 0) of each sparse column.
+    sparse: Vec<Ticket>,
+    sparse_columns: usize,
     gram: Option<PendingGram<'a>>,
 }
 
@@ -29,24 +33,27 @@ impl<'a> Pending<'a> {
     pub fn record(gpu: &Gpu, recorder: &mut Recorder, request: &'a Request<'a>, number: usize) -> Self {
         let shape = gpu.matrix.shape();
         let vectors = shape.dense_columns.div_ceil(4);
-        let is_wide = vectors > MAX_FUSED_VECTORS;
+        let (is_wide, sparse_columns) = (vectors > MAX_FUSED_VECTORS, shape.columns - shape.dense_columns);
         let logits_only = matches!(request.want, Want::LargestLogit);
         let gram = request.want.gram().map(|gram| PendingGram::new(recorder, &gpu.matrix, gram));
         let fused = Fused {
             vectors: if is_wide { 0 } else { vectors },
             curvature: request.want.has_curvature(),
             detailed: gpu.detailed,
-            more_logits: is_wide,
-            keep_rows: is_wide || logits_only || gram.is_some(),
+            more_logits: is_wide || sparse_columns > 0,
+            keep_rows: is_wide || sparse_columns > 0 || logits_only || gram.is_some(),
             logits_only,
         };
-        let mut theta = vec![0f32; 4 + 4 * vectors];
+        // A vec4 for the intercept, the dense coefficients, then a vec4 for each sparse one.
+        let mut theta = vec![0f32; 4 * (1 + vectors + sparse_columns)];
         theta[0] = request.coefficients[0] as f32;
-        let dense = &request.coefficients[1..=shape.dense_columns];
+        let (dense, sparse) = request.coefficients[1..].split_at(shape.dense_columns);
+        theta[4 + 4 * vectors..].iter_mut().step_by(4).zip(sparse).for_each(|(short, &exact)| *short = exact as f32);
         theta[4..].iter_mut().zip(dense).for_each(|(short, &exact)| *short = exact as f32);
         let theta = recorder.send(Scratch::Theta(number), &theta);
 
-        let mut pending = Self { request, fused, records: Vec::new(), wide: Vec::new(), gram };
+        let mut pending =
+            Self { request, fused, records: Vec::new(), wide: Vec::new(), sparse: Vec::new(), sparse_columns, gram };
         for shard in &gpu.shards {
             recorder.expect(shard.x.size() as f64 * if is_wide { 2.0 } else { 1.0 });
             pending.add_shard(recorder, shard, &theta, vectors);
@@ -63,14 +70,18 @@ impl<'a> Pending<'a> {
             held_out: self.request.held_out.map_or(u32::MAX, u32::from),
             ..Params::default()
         };
-        let logits = recorder.scratch(Scratch::Logits, if fused.more_logits { 4 * rows } else { 0 });
-        let per_row = recorder.scratch(Scratch::PerRow, if fused.keep_rows { 8 * rows } else { 0 });
+        let logits = recorder.scratch(Scratch::Logits, if fused.more_logits { 16 * rows } else { 0 });
+        let per_row = recorder.scratch(Scratch::PerRow, if fused.keep_rows { 16 * rows } else { 0 });
         if vectors > fused.vectors {
             recorder.dispatch(Kernel::WideLogits, params, &[&shard.x, theta, &logits], [rows.div_ceil(4), 1, 1]);
         }
-        if fused.logits_only {
-            // The maximum is taken over whole vec4s.
-            recorder.clear(&per_row);
+        if let Some([by_row, _]) = &shard.sparse {
+            by_row.multiply(
+                recorder,
+                (theta, 1 + vectors),
+                (&logits, 0),
+                if vectors > fused.vectors { Product::Added } else { Product::Plain },
+            );
         }
 
         let turns = rows.div_ceil(fused.rows_per_turn());
@@ -82,7 +93,7 @@ impl<'a> Pending<'a> {
         let buffers = [x, theta, &shard.facts, &logits, &per_row, &partials];
         recorder.dispatch(Kernel::Fused(fused), Params { rounds: rounds as u32, ..params }, &buffers, [groups, 1, 1]);
         if fused.logits_only {
-            return self.records.push(recorder.reduce(&per_row, rows.div_ceil(2), 1, true));
+            return self.records.push(recorder.reduce(&per_row, rows, 1, true));
         }
         self.records.push(recorder.reduce(&partials, groups, fused.record_width(), false));
 
@@ -93,6 +104,11 @@ impl<'a> Pending<'a> {
                 (Kernel::WideGradient { curvature: fused.curvature }, Params { rounds: RUN as u32, ..params });
             recorder.dispatch(kernel, params, &[&shard.x, &per_row, &partials], [vectors.div_ceil(WORKGROUP), runs, 1]);
             self.wide.push(recorder.reduce(&partials, runs, width, false));
+        }
+        if let Some([_, by_column]) = &shard.sparse {
+            let (sums, ticket) = recorder.result(1, self.sparse_columns);
+            by_column.multiply(recorder, (&per_row, 0), (&sums, 0), Product::WithSquares);
+            self.sparse.push(ticket);
         }
         if let Some(gram) = &mut self.gram {
             gram.add_shard(recorder, shard, &per_row);
@@ -124,6 +140,12 @@ impl<'a> Pending<'a> {
             add_columns(&mut sums, &record[4..]);
         }
         self.wide.iter().for_each(|&ticket| add_columns(&mut sums, &results.sum(ticket)));
+        for record in self.sparse.iter().flat_map(|&ticket| results.records(ticket)) {
+            for (component, totals) in [&mut sums.gradient, &mut sums.hx, &mut sums.hxx].into_iter().enumerate() {
+                let parts = record.as_chunks::<4>().0.iter().map(|parts| f64::from(parts[component]));
+                totals.iter_mut().skip(1 + shape.dense_columns).zip(parts).for_each(|(total, part)| *total += part);
+            }
+        }
         if let Some(gram) = self.gram {
             sums.gram = gram.collect(results, &gpu.matrix, cancel)?;
         }

@@ -17,6 +17,7 @@ pub enum Scratch {
     Theta(usize),
     Logits,
     PerRow,
+    Runs(usize),
     Picks,
     Counts,
     Partials,

@@ -2,7 +2,8 @@
 
 use super::adapter::{Context, failure};
 use super::kernel::{MAX_FUSED_VECTORS, MAX_GROUPS, RUN};
-use crate::matrix::{Matrix, Span};
+use super::sparse::DeviceSparse;
+use crate::matrix::{Matrix, Span, Sparse};
 use crate::{Error, Result};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -21,6 +22,8 @@ pub struct Shard {
     pub x: Buffer,
     /// As `shaders/fused.wgsl` lays them out.
     pub facts: Buffer,
+    /// The sparse columns, by row and then by column.
+    pub sparse: Option<[DeviceSparse; 2]>,
 }
 
 /// Whether rows carry more than a label.
@@ -32,15 +35,27 @@ pub fn shards(uploader: &mut Uploader, matrix: &Matrix, buffer_bytes: usize) -> 
     let (rows, vectors) = (matrix.shape().rows, matrix.shape().dense_columns.div_ceil(4));
     // Keeps every dispatch over the rows of a shard within one axis.
     let most_rows = if vectors > MAX_FUSED_VECTORS { 4 * MAX_GROUPS } else { RUN * MAX_GROUPS };
-    let height = (buffer_bytes / (16 * vectors.max(1))).min(most_rows);
-    if height == 0 {
-        return Err(Error::Gpu("one row is larger than this GPU's largest buffer. Use --device cpu".into()));
+    let height = (buffer_bytes / (16 * vectors.max(2))).min(most_rows);
+    let sparse_columns = matrix.shape().columns - matrix.shape().dense_columns;
+    let sparse_runs = |rows: &Range<usize>| {
+        matrix.spans(rows.clone()).into_iter().filter_map(|span| Some((span.block.sparse.as_ref()?, span.rows)))
+    };
+    let mut ranges = Vec::new();
+    while let Some(first) = Some(ranges.last().map_or(0, |last: &Range<usize>| last.end)).filter(|&first| first < rows)
+    {
+        let mut range = first..rows.min(first + height);
+        while 4 * sparse_runs(&range).map(|(sparse, rows)| sparse.span(rows).len()).sum::<usize>() > buffer_bytes {
+            range.end = first + range.len() * 7 / 8;
+        }
+        // Sums of runs take a vec4 for each column, and at most as many again.
+        if range.is_empty() || 32 * (vectors + sparse_columns) > uploader.context.adapter.largest_buffer() {
+            return Err(Error::Gpu("the data is too wide for this GPU's largest buffer. Use --device cpu".into()));
+        }
+        ranges.push(range);
     }
     let detailed = is_detailed(matrix);
-    (0..rows)
-        .step_by(height)
-        .map(|first| {
-            let rows = first..rows.min(first + height);
+    (ranges.into_iter())
+        .map(|rows| {
             let x = upload_rows(uploader, matrix, &rows, 4 * vectors, |span, out| {
                 let dense = &span.block.dense;
                 dense.tile(span.rows.clone(), &dense.frame.to(matrix.frame()), out, 4 * vectors);
@@ -55,7 +70,15 @@ pub fn shards(uploader: &mut Uploader, matrix: &Matrix, buffer_bytes: usize) -> 
                         *out = [block.labels[row], block.weight(row) as f32, block.offset(row) as f32, fold.into()];
                     }
                 })?;
-            Ok(Shard { rows, x, facts })
+            let mut sparse = None;
+            if sparse_columns > 0 {
+                let by_row = Sparse::join(sparse_runs(&rows));
+                sparse = Some([
+                    DeviceSparse::upload(uploader, &by_row)?,
+                    DeviceSparse::upload(uploader, &by_row.transposed(sparse_columns))?,
+                ]);
+            }
+            Ok(Shard { rows, x, facts, sparse })
         })
         .collect()
 }
