@@ -6,6 +6,7 @@ function of the tolerance (timed). That returns a function that hands over the a
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -53,12 +54,17 @@ def sklearnex(p: Problem, solver: str) -> Fit:
     return estimator(lambda tol: LogisticRegression(C=p.workload.C, solver=solver, tol=tol, max_iter=10_000), X, p.y)
 
 
-def glum(p: Problem, dtype: Any = np.float32) -> Fit:
+def glum_model(p: Problem, tol: float) -> Any:
     from glum import GeneralizedLinearRegressor
 
-    options = dict(family="binomial", alpha=p.strength, l1_ratio=p.workload.l1_ratio)
-    X = np.asfortranarray(p.X, dtype)
-    return estimator(lambda tol: GeneralizedLinearRegressor(gradient_tol=tol, **options), X, p.y.astype(dtype))
+    return GeneralizedLinearRegressor(
+        family="binomial", alpha=p.strength, l1_ratio=p.workload.l1_ratio, gradient_tol=tol
+    )
+
+
+def glum(p: Problem, dtype: Any = np.float32) -> Fit:
+    glum_model(p, 1.0)  # imports it
+    return estimator(partial(glum_model, p), np.asfortranarray(p.X, dtype), p.y.astype(dtype, copy=False))
 
 
 def skglm(p: Problem) -> Fit:
@@ -113,9 +119,54 @@ def liblinear_command(p: Problem) -> Fit:
     return fit
 
 
+def by_name(p: Problem, names: list[str], coefficients: Any) -> Any:
+    """Puts a table's coefficients into the order of X. Each name ends in its column's number."""
+    w = np.zeros(p.X.shape[1])
+    w[[int(re.findall(r"\d+", name)[-1]) for name in names]] = coefficients
+    return w
+
+
+def after_polars(p: Problem, peer: str) -> Fit:
+    """From the file to a model: polars reads it, with the types given, and the peer fits it."""
+    import pandas as pd
+    import polars as pl
+
+    scan: Any = pl.scan_csv if p.workload.form == "csv" else pl.scan_parquet
+    types = {name: pl.Categorical if name[0] == "c" else pl.Float32 for name in scan(p.path).collect_schema()}
+    fields = [name for name in types if name[0] == "c"]
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        table = (
+            pl.read_csv(p.path, schema=types)
+            if p.workload.form == "csv"
+            else pl.read_parquet(p.path).cast(pl.Schema(types))
+        )
+        y, numbers = table["y"].to_numpy(), table.drop("y", *fields)
+        X: Any = numbers.to_numpy(order="fortran" if peer == "glum" else "c")
+        if not fields:
+            return CONTENDERS[peer](replace(p, X=X, y=y))(tol)
+        if peer == "glum":  # takes categories as they are
+            frame: pd.DataFrame = table.drop("y").to_pandas()
+            model = glum_model(p, tol).fit(
+                frame.apply(lambda c: c.cat.remove_unused_categories() if c.name in fields else c), y
+            )
+            return lambda: Answer(by_name(p, model.feature_names_, model.coef_), model.intercept_)
+        # All fields share one list of levels, so their codes are column numbers already.
+        names = numbers.columns + list(table[fields[0]].cat.get_categories())
+        codes = table.select(pl.col(fields).to_physical().cast(pl.Int32) + X.shape[1]).to_numpy(order="c")
+        indices = np.hstack([np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape), codes])
+        values = np.hstack([X, np.ones(codes.shape, np.float32)])
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        X = sp.csr_matrix((values.ravel(), indices.ravel(), starts), shape=(len(y), len(names)))
+        hand_over = CONTENDERS[peer](replace(p, X=X, y=y))(tol)
+        return lambda: Answer(by_name(p, names, np.ravel(hand_over().coefficients)), hand_over().intercepts)
+
+    return fit
+
+
 def wlogit_arguments(p: Problem) -> list[str]:
     spec = p.workload
-    target = {"array": ["--labels", p.stem + ".y.npy"], "libsvm": []}[spec.form]
+    target = {"array": ["--labels", p.stem + ".y.npy"], "libsvm": []}.get(spec.form, ["--target", "y"])
     return [p.path, *target, "--C", str(spec.C), *(["--l1-ratio", str(spec.l1_ratio)] if spec.l1_ratio else [])]
 
 
@@ -131,8 +182,8 @@ def wlogit_command(p: Problem) -> Fit:
             with open(output) as file:
                 model = json.load(file)
             os.remove(output)
-            found = Answer(model["coefficients"], model["intercepts"])
-            return replace(found, remark=f"{model['fit']['passes']:.1f} passes on {model['fit']['device']}")
+            w = by_name(p, model["features"], model["coefficients"][0]) if model["features"] else model["coefficients"]
+            return Answer(w, model["intercepts"], f"{model['fit']['passes']:.1f} passes on {model['fit']['device']}")
 
         return answer
 
@@ -158,3 +209,4 @@ CONTENDERS: dict[str, Callable[[Problem], Fit]] = {
     "liblinear": liblinear,
     "liblinear-command": liblinear_command,
 }
+CONTENDERS |= {f"polars+{peer}": partial(after_polars, peer=peer) for peer in list(CONTENDERS)}

@@ -102,3 +102,14 @@ def text(rng: Generator, rows: int, words: int = 50_000, topics: int = 20) -> Da
     X.data = (1 + np.log(X.data)) * idf[X.indices]
     X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])), np.diff(X.indptr))
     return X, labels(rng, X @ rng.standard_normal(words), 3.0)
+
+
+MIXED_NUMBERS = 10
+MIXED_LEVELS = np.geomspace(3, 1000, 20).astype(int)
+
+
+def mixed(rng: Generator, rows: int) -> Data:
+    """10 numeric columns, then 20 one-hot fields of 3 to 1,000 levels, which files hold as text."""
+    numbers = dense(rng, rows, MIXED_NUMBERS)[0]
+    X = sp.hstack([sp.csr_matrix(numbers), one_hot(rng, rows, MIXED_LEVELS)], format="csr")
+    return X, labels(rng, X @ rng.standard_normal(X.shape[1]), 2.0)

@@ -96,7 +96,7 @@ def prepare(workload: str, args: argparse.Namespace) -> tuple[Path, float]:
     workloads.prepare(spec, folder, args.scale, args.seed)
     if spec.known and (args.scale, args.seed) == (1, 0):
         return folder, spec.known
-    cache = folder / f"{workload}.optimum"
+    cache = folder / f"{spec.data}.C{spec.C}.optimum"
     if not cache.exists():
         result = run(spec.judge, workload, folder, None, 3600, [1e-8])
         if not result.finished:

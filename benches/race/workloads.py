@@ -26,7 +26,7 @@ class Workload:
     judge: str = "sklearn-newton-cholesky-f64"  # finds the optimum
     C: float = 1.0
     l1_ratio: float = 0.0
-    form: str = "array"  # the file that trainers start from: "array" or "libsvm"
+    form: str = "array"  # the file that trainers start from: "array", "libsvm", "csv" or "parquet"
     known: float | None = None  # the optimum at scale 1 and seed 0, which takes the judge minutes
 
 
@@ -48,6 +48,7 @@ WIDE = Workload(
 )
 CLICKS = Workload("clicks", 1_000_000, make.clicks, "snapml-dual", SPARSE, "liblinear", C=0.1, known=0.4270756922281935)
 TEXT = Workload("text", 500_000, make.text, "snapml-dual", SPARSE, "liblinear", C=4.0, known=0.39295700109719833)
+MIXED = Workload("mixed", 4_000_000, make.mixed, "polars+glum polars+snapml-dual", "polars+liblinear", "liblinear")
 WORKLOADS = {
     "tall": replace(TALL, others=DENSE + " snapml-dual"),
     "table": replace(TABLE, others=DENSE + " sklearn-newton-cholesky-f64 snapml-dual"),
@@ -62,6 +63,10 @@ WORKLOADS = {
     "text": TEXT,
     "clicks": CLICKS,
     "text-libsvm": replace(TEXT, form="libsvm", fastest="liblinear-command", others=""),
+    "tall-csv": replace(TALL, form="csv", fastest="polars+glum polars+sklearnex-lbfgs", others=""),
+    "tall-parquet": replace(TALL, form="parquet", fastest="polars+glum polars+sklearnex-lbfgs", others=""),
+    "mixed-csv": replace(MIXED, form="csv"),
+    "mixed-parquet": replace(MIXED, form="parquet"),
 }
 
 
@@ -114,9 +119,27 @@ def prepare(workload: Workload, folder: Path, scale: float, seed: int) -> None:
 
 
 def write_file(p: Problem) -> None:
-    from sklearn.datasets import dump_svmlight_file
+    if p.workload.form == "libsvm":
+        from sklearn.datasets import dump_svmlight_file
 
-    dump_svmlight_file(p.X, p.y, p.path, zero_based=False)
+        dump_svmlight_file(p.X, p.y, p.path, zero_based=False)
+        return
+    import polars as pl
+
+    numbers = p.X[:, : make.MIXED_NUMBERS].toarray() if sp.issparse(p.X) else p.X
+    table = pl.DataFrame({f"x{j}": numbers[:, j] for j in range(numbers.shape[1])})
+    if sp.issparse(p.X):
+        # Each level is named after its column in X.
+        columns = p.X[:, make.MIXED_NUMBERS :].indices.reshape(len(p.y), -1) + make.MIXED_NUMBERS
+        names = pl.Series([f"lv{column:05}" for column in range(p.X.shape[1])])
+        table = table.with_columns(
+            **{f"c{field}": names.gather(columns[:, field]) for field in range(columns.shape[1])}
+        )
+    table = table.with_columns(y=p.y.astype(np.int8))
+    if p.workload.form == "csv":
+        table.write_csv(p.path)
+    else:
+        table.write_parquet(p.path)
 
 
 def load(workload: Workload, folder: Path) -> Problem:

@@ -23,12 +23,15 @@ const SHOWN_FEATURES: usize = 60;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Train {
-    /// Files to learn from
+    /// Files to learn from, a folder of them, or - for standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Where to save the model
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Keep this share of the rows out of training, and print the metrics on them
+    #[arg(long, value_name = "FRACTION", help_heading = "Rows")]
+    holdout: Option<f64>,
     #[command(flatten)]
     fit: FitFlags,
 }
@@ -157,6 +160,13 @@ impl FitFlags {
     }
 }
 
+/// What `--json` prints beside the model.
+#[derive(serde::Serialize)]
+struct Extra {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holdout: Option<crate::Metrics>,
+}
+
 impl Train {
     pub(super) fn run(self, screen: Screen) -> Result<Outcome> {
         let started = Instant::now();
@@ -170,21 +180,32 @@ impl Train {
         let progress = |step: crate::Progress| {
             spinner.set_message(format!("step {}, objective {:.8}", step.iteration, step.objective))
         };
-        let trained =
-            self.fit.open(&self.data).and_then(|source| crate::train_with_progress(&source, &options, &progress));
+        let trained = self.fit.open(&self.data).and_then(|source| {
+            let (source, held_out) =
+                match self.holdout.map(|fraction| source.split(fraction, options.seed)).transpose()? {
+                    Some([rest, held_out]) => (rest, Some(held_out)),
+                    None => (source, None),
+                };
+            let trained = crate::train_with_progress(&source, &options, &progress)?;
+            Ok((held_out.map(|rows| trained.model.evaluate(&rows)).transpose()?, trained))
+        });
         spinner.finish_and_clear();
-        let crate::Trained { model, notes } = trained?;
+        let (holdout, crate::Trained { model, notes }) = trained?;
         screen.notes(&notes);
         if let Some(path) = &self.output {
             model.save(path)?;
         }
 
+        let metrics = holdout
+            .as_ref()
+            .map_or_else(String::new, |metrics| format!("\nHeld out:\n{}", super::evaluate::describe(metrics)));
         let printed = if screen.json {
-            model.write_json(std::io::BufWriter::new(std::io::stdout().lock())).map_err(Error::io("standard output"))
-        } else if screen.quiet && self.output.is_some() {
-            Ok(())
+            let out = std::io::BufWriter::new(std::io::stdout().lock());
+            model.write_json_with(Extra { holdout }, out).map_err(Error::io("standard output"))
+        } else if !screen.quiet || self.output.is_none() {
+            show::print(&(describe(&model, started.elapsed().as_secs_f64()) + &metrics))
         } else {
-            show::print(&describe(&model, started.elapsed().as_secs_f64()))
+            holdout.map_or(Ok(()), |_| show::print(metrics.trim_start()))
         };
         screen.warn(match model.fit.status {
             Status::Converged => return printed.map(|()| Outcome::Done),

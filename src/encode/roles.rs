@@ -63,14 +63,14 @@ impl RowColumns {
         }
     }
 
-    /// Fails on a word in any of these columns that holds numbers. Call it before rows are removed.
+    /// Fails on a word in any of these columns that holds numbers.
     pub fn check_strays(&self, batch: &Batch) -> Result<()> {
         let columns = &batch.columns[batch.columns.len() - self.named().count()..];
         for (name, column) in self.named().zip(columns) {
             if let crate::read::Column::Numbers(crate::read::Numbers { stray: Some((row, text)), .. }) = column {
                 bad_input!(
                     "{}: {} is not a finite number. Correct it, or remove the row",
-                    batch.place.of(*row, name),
+                    batch.place.numbered(*row, name),
                     quoted(text)
                 );
             }

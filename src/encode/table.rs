@@ -105,7 +105,8 @@ impl Reader<'_> {
                 && if chosen.is_empty() { !taken.contains(column) } else { chosen.contains(column) }
         };
         let candidate = |column: usize| {
-            let (name, settled) = (table.columns()[column].clone(), categorical.contains(&column));
+            let (name, settled) =
+                (table.columns()[column].clone(), categorical.contains(&column) || table.is_categorical(column));
             let kind = if settled { Kind::Levels } else { self.guess(column) };
             Candidate { name, column, kind, settled }
         };

@@ -12,11 +12,13 @@ const FORMAT: &str = "wlogit-model";
 const VERSION: u64 = 1;
 
 #[derive(Serialize)]
-struct Versioned<'a> {
+struct Versioned<'a, Extra> {
     format: &'a str,
     version: u64,
     #[serde(flatten)]
     model: &'a Model,
+    #[serde(flatten)]
+    extra: Extra,
 }
 
 #[derive(Deserialize)]
@@ -27,9 +29,15 @@ struct Version {
 
 impl Model {
     /// Writes the model as JSON.
-    pub fn write_json(&self, mut out: impl Write) -> std::io::Result<()> {
-        serde_json::to_writer(&mut out, &Versioned { format: FORMAT, version: VERSION, model: self })?;
-        writeln!(out)
+    pub fn write_json(&self, out: impl Write) -> std::io::Result<()> {
+        self.write_json_with((), out)
+    }
+
+    /// The same, followed by the fields of `extra`.
+    pub(crate) fn write_json_with(&self, extra: impl Serialize, mut out: impl Write) -> std::io::Result<()> {
+        serde_json::to_writer(&mut out, &Versioned { format: FORMAT, version: VERSION, model: self, extra })?;
+        writeln!(out)?;
+        out.flush()
     }
 
     /// Saves the model. If that fails, a file that was there is as it was.

@@ -171,8 +171,9 @@ impl Model {
             base += rows;
         }
         let score = |(part, base, rows): &(&ArrayPart, usize, Range<usize>)| {
-            let logits =
-                self.part_logits(part, rows.clone(), 0).or_else(|error| array.check_finite().and(Err(error)))?;
+            let logits = self
+                .part_logits(part, rows.clone(), array.first_index.unwrap_or(0) as usize)
+                .or_else(|error| array.check_finite().and(Err(error)))?;
             let rows = base + rows.start..base + rows.end;
             let labels = labels.as_ref().map_or_else(Vec::new, |labels| labels[rows.clone()].to_vec());
             let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());

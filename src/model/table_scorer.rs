@@ -57,6 +57,11 @@ impl<'a> Term<'a> {
 
     fn level(&self, cell: &str) -> Option<usize> {
         let spelt = self.by_spelling.get(if cell.is_empty() { MISSING } else { cell });
+        // Programs differ in how they spell truth.
+        let truths = [["true", "True", "TRUE"], ["false", "False", "FALSE"]];
+        let spelt = spelt.or_else(|| {
+            truths.iter().find(|all| all.contains(&cell))?.iter().find_map(|other| self.by_spelling.get(other))
+        });
         // A column of codes may be saved as 2 in one file and as 2.0 in the next. But 02 is not 2.
         let padded = cell.len() > 1 && cell.starts_with('0') && !cell.contains('.');
         spelt.or_else(|| self.by_value.get(&encode::value_of(cell).filter(|_| !padded)?.to_bits())).copied()
@@ -123,7 +128,7 @@ impl<'a> TableScorer<'a> {
             if let Column::Numbers(numbers) = column
                 && let Some((row, cell)) = &numbers.stray
             {
-                let (place, cell) = (batch.place.of(*row, &term.column.name), quoted(cell));
+                let (place, cell) = (batch.place.numbered(*row, &term.column.name), quoted(cell));
                 let expected = match &term.column.rule {
                     Rule::Number { date_format: Some(pattern), .. } => format!("a date like {pattern}"),
                     _ => "a finite number".into(),

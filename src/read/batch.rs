@@ -42,7 +42,12 @@ pub struct Place {
 impl Place {
     /// "data.csv, line 7, column "age""
     pub fn of(&self, row: usize, column: &str) -> String {
-        format!("{}, {} {}, column {}", self.file, self.unit, self.numbers[row], quoted(column))
+        self.numbered(self.numbers[row], column)
+    }
+
+    /// The same, given the line's own number.
+    pub fn numbered(&self, number: u64, column: &str) -> String {
+        format!("{}, {} {number}, column {}", self.file, self.unit, quoted(column))
     }
 }
 
@@ -59,8 +64,8 @@ pub enum Column {
 pub struct Numbers {
     /// NaN where the cell is missing or is a stray.
     pub values: Vec<f64>,
-    /// The row and text of the first cell that is neither missing nor a finite number.
-    pub stray: Option<(usize, String)>,
+    /// The first cell that is neither missing nor a finite number: its index or, in a batch, its line, and its text.
+    pub stray: Option<(u64, String)>,
     /// A cell with thousands separators, a currency sign or a percent sign.
     pub formatted: Option<String>,
 }
@@ -106,7 +111,7 @@ impl Numbers {
             }
             Cell::Missing => f64::NAN,
             Cell::Infinite | Cell::Word => {
-                self.stray.get_or_insert_with(|| (self.values.len(), text.into()));
+                self.stray.get_or_insert_with(|| (self.values.len() as u64, text.into()));
                 f64::NAN
             }
         };
@@ -122,11 +127,18 @@ pub struct TextBuilder {
 }
 
 impl TextBuilder {
-    /// Adds a row.
+    /// Adds a row, and returns its code.
     #[inline]
-    pub fn push(&mut self, cell: &[u8]) {
+    pub fn push(&mut self, cell: &[u8]) -> u32 {
         let code = self.levels.get_index_of(cell).unwrap_or_else(|| self.levels.insert_full(cell.into()).0);
-        self.codes.push(code as u32);
+        self.repeat(code as u32);
+        code as u32
+    }
+
+    /// Adds a row like an earlier one.
+    #[inline]
+    pub fn repeat(&mut self, code: u32) {
+        self.codes.push(code);
     }
 
     /// Fails with the first row that is not UTF-8.
@@ -139,6 +151,16 @@ impl TextBuilder {
 }
 
 impl Batch {
+    /// Joins columns that have one entry for each row of `place`.
+    pub fn new(mut columns: Vec<Column>, place: Place) -> Self {
+        for column in &mut columns {
+            if let Column::Numbers(Numbers { stray: Some((row, _)), .. }) = column {
+                *row = place.numbers[*row as usize];
+            }
+        }
+        Self { rows: place.numbers.len(), columns, place }
+    }
+
     /// Keeps the rows that are marked.
     pub fn retain(&mut self, keep: &[bool]) {
         fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {

@@ -5,32 +5,113 @@ use crate::error::{bad_input, printable};
 use crate::matrix::Buffer;
 use crate::{Error, Result};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub struct DataFile {
     /// Printable, for messages.
     pub name: String,
-    path: PathBuf,
+    origin: Origin,
+}
+
+enum Origin {
+    Path(PathBuf),
+    /// A pipe can be read only once, so it is copied into a file that has no name and goes with the process.
+    Copy(Arc<File>),
 }
 
 type Reader = Box<dyn Read + Send>;
+
+/// An open file, with a position of its own.
+pub struct Handle {
+    file: Arc<File>,
+    position: u64,
+    pub length: u64,
+}
+
+impl Handle {
+    pub fn at(&self, position: u64) -> Self {
+        Self { file: self.file.clone(), position, length: self.length }
+    }
+}
+
+impl Read for Handle {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.position)?;
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Handle {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.length.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.position)
+    }
+}
+
+/// The files that these paths stand for. A folder gives its parts in order of name, but for hidden and empty ones.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let is_shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['.', '_'])
+        };
+        let before = files.len();
+        for entry in
+            walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
+        {
+            let (facts, entry) = entry
+                .and_then(|entry| Ok((entry.metadata()?, entry)))
+                .map_err(|error| Error::io(path)(error.into()))?;
+            files.extend((facts.is_file() && facts.len() > 0).then(|| entry.into_path()));
+        }
+        if files.len() == before {
+            bad_input!("the folder {} has no data files", printable(&path.to_string_lossy()));
+        }
+    }
+    Ok(files)
+}
 
 impl DataFile {
     pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         if paths.is_empty() {
             return Err(Error::Usage("no data file was given".into()));
         }
-        paths.iter().map(|path| Self::open(path)).collect()
+        expand(paths)?.iter().map(|path| Self::open(path)).collect()
     }
 
+    /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::copy_of("standard input".into(), io::stdin().lock());
+        }
         let name = printable(&path.to_string_lossy());
         match path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => bad_input!("{name}: no such file. Check the path"),
-            other => other.map_err(Error::io(path))?,
-        };
-        Ok(Self { name, path: path.into() })
+            Ok(facts) if facts.is_file() => Ok(Self { name, origin: Origin::Path(path.into()) }),
+            _ => Self::copy_of(name, File::open(path).map_err(Error::io(path))?),
+        }
+    }
+
+    fn copy_of(name: String, mut pipe: impl Read) -> Result<Self> {
+        let copy = tempfile::tempfile().and_then(|mut copy| io::copy(&mut pipe, &mut copy).map(|_| copy));
+        let copy =
+            copy.map_err(|source| Error::Io { name: format!("copying {name} to the temporary folder"), source })?;
+        Ok(Self { name, origin: Origin::Copy(copy.into()) })
     }
 
     /// Names this file in an I/O error.
@@ -41,15 +122,19 @@ impl DataFile {
         }
     }
 
-    fn handle(&self) -> io::Result<File> {
-        File::open(&self.path)
+    pub fn handle(&self) -> io::Result<Handle> {
+        let file = match &self.origin {
+            Origin::Path(path) => File::open(path)?.into(),
+            Origin::Copy(copy) => copy.clone(),
+        };
+        Ok(Handle { length: file.metadata()?.len(), file, position: 0 })
     }
 
     /// The content, and whether it had to be decompressed.
     fn content(&self) -> io::Result<(Reader, bool)> {
         let (mut file, mut start) = (self.handle()?, Vec::new());
         file.by_ref().take(10).read_to_end(&mut start)?;
-        let whole = io::Cursor::new(start.clone()).chain(file);
+        let whole = file.at(0);
         Ok(match start[..] {
             [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(whole)), true),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -68,9 +153,19 @@ impl DataFile {
         Ok(start)
     }
 
+    /// The first bytes of the content.
+    pub fn start(&self, length: u64) -> Result<Vec<u8>> {
+        self.start_of(self.content().map_err(|error| self.fault(error))?.0, length)
+    }
+
     /// The format, from the first bytes.
     pub fn format(&self, options: &ReadOptions) -> Result<Format> {
-        Ok(match &self.start_of(self.content().map_err(|error| self.fault(error))?.0, 8)?[..] {
+        Ok(match &self.start(8)?[..] {
+            [b'P', b'A', b'R', b'1', 0..=0x1f, ..] => Format::Parquet,
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] | [0xff, 0xff, 0xff, 0xff, ..] => Format::Arrow,
+            [b'F', b'E', b'A', b'1', 0, ..] => {
+                bad_input!("{} is in the first version of Feather. Save it as version 2", self.name)
+            }
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
             [b'P', b'K', 3, 4, ..] => Format::Npz,
             _ if super::libsvm::is_libsvm(&self.start_of(self.text(options)?, 1 << 14)?) => Format::Libsvm,
@@ -84,7 +179,7 @@ impl DataFile {
             return Ok(self.start_of(reader, u64::MAX)?.into());
         }
         // SAFETY: the map is only read. As with any mapped input, the file must not be changed meanwhile.
-        let map = self.handle().and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+        let map = self.handle().and_then(|handle| unsafe { memmap2::Mmap::map(&*handle.file) });
         Ok(Buffer::new(map.map_err(|error| self.fault(error))?))
     }
 

@@ -67,7 +67,7 @@ impl Labels {
     /// Labels that are words. `source` names them in messages.
     pub fn from_names(source: &str, labels: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let mut text = TextBuilder::default();
-        labels.into_iter().for_each(|label| text.push(label.as_ref().as_bytes()));
+        labels.into_iter().for_each(|label| _ = text.push(label.as_ref().as_bytes()));
         let text = text.finish().expect("the labels were strings");
         check_class_count(source, text.levels.len())?;
         Ok(Self { codes: text.codes.iter().map(|&code| code as f32).collect::<Vec<_>>().into(), names: text.levels })

@@ -1,10 +1,12 @@
 //! From bytes to typed columns or arrays, one file for each format.
 
+mod arrow;
 mod batch;
 mod chunks;
 mod csv;
 mod date;
 mod file;
+mod holdout;
 mod labels;
 mod libsvm;
 mod npy;
@@ -14,6 +16,7 @@ mod scan;
 
 pub use batch::{Batch, Column, Numbers, Parse, Place, Text, TextBuilder};
 pub use date::{DATE_FORMATS, DateFormat};
+pub use file::expand;
 pub use labels::{Labels, check_class_count};
 pub use libsvm::{Libsvm, LibsvmRows};
 pub use npz::SparseLayout;
@@ -25,6 +28,7 @@ use crate::error::bad_input;
 use crate::matrix::{Buffer, Dense, Sparse, Values};
 use file::DataFile;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// The most columns that sparse data may have. The model file lists a coefficient for each.
 pub const MAX_SPARSE_COLUMNS: usize = 1 << 26;
@@ -36,6 +40,11 @@ pub enum Format {
     Csv,
     /// Delimited text with tabs
     Tsv,
+    /// Apache Parquet
+    Parquet,
+    /// Arrow IPC, as a file or a stream, and Feather
+    #[value(alias = "feather", alias = "ipc")]
+    Arrow,
     /// A NumPy array
     Npy,
     /// A SciPy sparse matrix
@@ -69,7 +78,7 @@ pub struct ReadOptions {
 /// Data, opened and ready to be read.
 pub enum Source {
     /// Named columns of any type.
-    Table(Box<dyn Table>),
+    Table(Arc<dyn Table>),
     /// Bare numbers.
     Array(Array),
     /// Sparse rows as text, with their labels.
@@ -160,7 +169,16 @@ impl Array {
 }
 
 impl Source {
-    /// Opens files, which must share a format. `labels` names the labels of an array.
+    /// A table in memory. It is read in place, by the same rules as a file.
+    pub fn from_arrow(
+        schema: arrow_schema::SchemaRef,
+        batches: Vec<arrow_array::RecordBatch>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        Ok(Self::Table(Arc::new(arrow::Arrow::in_memory(schema, batches, options)?)))
+    }
+
+    /// Opens files, folders of parts, or `-` for standard input. All must share a format. `labels` names the labels of an array.
     pub fn open(paths: &[PathBuf], labels: Option<&std::path::Path>, options: &ReadOptions) -> Result<Self> {
         let files = DataFile::open_all(paths)?;
         let format = options.format.map_or_else(|| files[0].format(options), Ok)?;
@@ -170,11 +188,12 @@ impl Source {
             }
         }
         let mut source = match format {
-            Format::Csv => Self::Table(Box::new(csv::Csv::open(files, options)?)),
+            Format::Csv => Self::Table(Arc::new(csv::Csv::open(files, options)?)),
             Format::Tsv => {
                 let options = ReadOptions { delimiter: options.delimiter.or(Some(b'\t')), ..options.clone() };
-                Self::Table(Box::new(csv::Csv::open(files, &options)?))
+                Self::Table(Arc::new(csv::Csv::open(files, &options)?))
             }
+            Format::Parquet | Format::Arrow => Self::Table(Arc::new(arrow::Arrow::open(files, format, options)?)),
             Format::Npy => Self::Array(Array::of_files(&files, npy::open)?),
             Format::Npz => Self::Array(Array::of_files(&files, npz::open)?),
             Format::Libsvm => Self::Libsvm(Libsvm { files, options: options.clone() }),

@@ -30,6 +30,11 @@ pub trait Table: Send + Sync {
     /// The format, and what was found out about it, in a few words.
     fn description(&self) -> String;
 
+    /// Whether the format itself says that a column holds categories.
+    fn is_categorical(&self, _column: usize) -> bool {
+        false
+    }
+
     /// A column's first few cells, for a first guess of its type.
     fn preview(&self, column: usize) -> Vec<String>;
 
@@ -77,7 +82,7 @@ pub fn scan<B, T: Send>(
         Ok(results)
     };
     // Waves grow, so that a fault near the top is reported at once.
-    let (mut wave, mut finished) = (1, Vec::<(usize, Result<Vec<T>>)>::new());
+    let (mut wave, mut finished) = (rayon::current_num_threads(), Vec::<(usize, Result<Vec<T>>)>::new());
     loop {
         let drain =
             || finished.into_iter().try_for_each(|(_, results)| results?.into_iter().try_for_each(&mut consume));
@@ -108,4 +113,10 @@ pub fn align(first: (&str, &[String]), other: (&str, &[String])) -> Result<Vec<u
             listed(first.1)
         ),
     }
+}
+
+/// A name that comes twice.
+pub fn repeated(names: &[String]) -> Option<&String> {
+    let mut seen = std::collections::HashSet::new();
+    names.iter().find(|name| !seen.insert(*name))
 }

@@ -63,12 +63,13 @@ pub struct Outcomes {
 impl Outcomes {
     /// The outcomes of one batch.
     pub fn of(scored: &Scored, classes: usize) -> Self {
-        let mut sums = Self { rows: scored.labels.len(), confusion: vec![0.0; classes * classes], ..Self::default() };
+        let mut sums = Self { confusion: vec![0.0; classes * classes], ..Self::default() };
         let mut p = vec![0.0; classes];
         for (row, (logits, &label)) in
             scored.logits.chunks(if classes == 2 { 1 } else { classes }).zip(&scored.labels).enumerate()
         {
             let weight = scored.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            sums.rows += usize::from(weight > 0.0);
             let predicted = Model::class_of(logits);
             Model::probabilities(logits, &mut p);
             let &[z] = logits else {

@@ -136,7 +136,17 @@ fn model(encoded: &Encoded, device: String, setup: Setup, mut solution: Solution
         status: solution.status,
         objective: solution.objective,
         log_likelihood: -solution.loss * shape.weight(),
-        rows: shape.rows,
+        rows: encoded
+            .matrix
+            .blocks()
+            .iter()
+            .map(|block| {
+                block
+                    .weights
+                    .as_ref()
+                    .map_or(block.rows(), |weights| weights.iter().filter(|&&weight| weight > 0.0).count())
+            })
+            .sum(),
         weight: shape.weight(),
         iterations: solution.history.len() - 1,
         passes: setup.passes + solution.passes,

@@ -51,3 +51,87 @@ fn stock_market() {
     let run = sandbox.fails(&format!("train {file} --target Direction --lambda 0 --json"), 3, &["separated"]);
     assert_eq!(run.json()["fit"]["status"], "separated");
 }
+
+#[test]
+fn credit_default() {
+    let (Some(file), sandbox) = (public("tables/Default.csv"), Sandbox::new()) else { return };
+    let published = [
+        "intercept -10.87 0.4923",
+        "student=Yes -0.6468 0.2363",
+        "balance 5.737e-3 2.319e-4",
+        "income 3.033e-6 8.203e-6",
+    ];
+    check(&sandbox, &format!("{file} --target default"), &published);
+}
+
+#[test]
+fn graduate_admissions() {
+    let (Some(file), sandbox) = (public("tables/ucla_binary.csv"), Sandbox::new()) else { return };
+    let published = [
+        "intercept -3.989979 1.139951",
+        "gre 0.002264426",
+        "gpa 0.8040375",
+        "rank=2 -0.6754429 0.316490",
+        "rank=3 -1.340204",
+        "rank=4 -1.551464",
+    ];
+    check(&sandbox, &format!("{file} --target admit --categorical rank"), &published);
+}
+
+#[test]
+fn heart_disease() {
+    let (Some(file), sandbox) = (public("tables/SAheart.csv"), Sandbox::new()) else { return };
+    let published = [
+        "intercept -4.204 0.498",
+        "tobacco 0.081 0.026",
+        "ldl 0.168 0.054",
+        "famhist=Present 0.924 0.223",
+        "age 0.044 0.010",
+    ];
+    check(&sandbox, &format!("{file} --target chd --features tobacco,ldl,famhist,age"), &published);
+}
+
+#[test]
+fn spam_has_huge_logits_but_is_not_separated() {
+    let (Some(file), sandbox) = (public("tables/spam_esl.csv"), Sandbox::new()) else { return };
+    let text = std::fs::read_to_string(&file).unwrap();
+    for (name, other) in [("train.csv", "1,"), ("test.csv", "0,")] {
+        sandbox.write(name, text.lines().filter(|line| !line.starts_with(other)).collect::<Vec<_>>().join("\n"));
+    }
+    for data in [&file, "train.csv"] {
+        assert_eq!(check(&sandbox, &format!("{data} --target spam --ignore test"), &[])["penalty"]["lambda"], 0.0);
+    }
+    assert_digits(&sandbox.json("evaluate m.json test.csv")["accuracy"], "0.924");
+}
+
+#[test]
+fn every_two_class_table_trains_with_only_its_target_named() {
+    let targets = "Smarket.csv:Direction Default.csv:default SAheart.csv:chd ucla_binary.csv:admit anes96.csv:vote endometrial.csv:HG \
+        adult.data:last adult.test:last bank.csv:y Telco-Customer-Churn.csv:Churn titanic.csv:Survived spam_esl.csv:spam \
+        breast-cancer-wisconsin.data:last criteo_sample.txt:label lightgbm_binary.train:1 lightgbm_binary.test:1";
+    for (name, target) in targets.split_whitespace().filter_map(|pair| pair.split_once(':')) {
+        let (Some(file), sandbox) = (public(&format!("tables/{name}")), Sandbox::new()) else { return };
+        let fit = |device| {
+            sandbox.json(&format!("train {file} --target {target} --device {device}"))["fit"]["objective"]
+                .as_f64()
+                .unwrap()
+        };
+        let objectives: Vec<f64> = device_names().into_iter().map(fit).collect();
+        assert_near(objectives[objectives.len() - 1], objectives[0], 1e-6 * objectives[0], name);
+    }
+}
+
+#[test]
+fn the_column_that_separates_is_named() {
+    let (Some(file), sandbox) = (public("tables/endometrial.csv"), Sandbox::new()) else { return };
+    let model = sandbox.ok(&format!("train {file} --target HG --json")).says(&["\"NV\""]).json();
+    assert_eq!(model["penalty"]["columns"], serde_json::json!(["NV"]));
+}
+
+#[test]
+fn census_labels_with_a_dot_are_unknown_but_prediction_works() {
+    let (Some(tables), sandbox) = (public("tables"), Sandbox::new()) else { return };
+    sandbox.ok(&format!("train {tables}/adult.data --target last -o m.json"));
+    sandbox.fails(&format!("evaluate m.json {tables}/adult.test"), 1, &["line 2", "\"<=50K.\"", "\"<=50K\", \">50K\""]);
+    assert_eq!(sandbox.ok(&format!("predict m.json {tables}/adult.test")).out.lines().count(), 1 + 16_281);
+}

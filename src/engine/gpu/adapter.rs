@@ -4,7 +4,6 @@ use super::kernel::Kernel;
 use super::recorder::Recorder;
 use crate::{Error, Result};
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use wgpu::{Backend, DeviceType, Features};
 
@@ -140,14 +139,14 @@ impl Context {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
         // Polling a lost device panics.
-        let outcome = catch_unwind(AssertUnwindSafe(work));
+        let outcome = crate::error::catch_panic(work);
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         let cause = match (errors.first(), self.loss.get(), outcome) {
             (Some(wgpu::Error::OutOfMemory { .. }), ..) => "ran out of memory".into(),
             (_, Some(message), _) => format!("was lost ({message})"),
             (Some(error), ..) => format!("failed ({error})"),
-            (None, None, Err(_)) => "failed".into(),
-            (None, None, Ok(result)) => return result,
+            (None, None, None) => "failed".into(),
+            (None, None, Some(result)) => return result,
         };
         Err(Error::Gpu(format!("{} {cause}. Use --device cpu", self.adapter.info.name)))
     }

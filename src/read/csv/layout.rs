@@ -89,8 +89,7 @@ impl Layout {
             return Err(super::not_utf8(&format!("{name}, line {}", top.start.1)));
         }
         let names = column_names(has_header.then_some(top), rows);
-        let mut seen = HashSet::new();
-        if let Some(repeated) = names.iter().find(|name| !seen.insert(*name)) {
+        if let Some(repeated) = crate::read::scan::repeated(&names) {
             bad_input!(
                 "{name}, line {}: two columns are called {}. Rename one, or use --no-header if this row is data",
                 top.start.1,

@@ -99,7 +99,7 @@ impl Csv {
             }
         };
         let columns = builders.into_iter().zip(plan).map(finish).collect::<Result<_>>()?;
-        Ok(Batch { rows: place.numbers.len(), columns, place })
+        Ok(Batch::new(columns, place))
     }
 
     fn read_column(&self, bytes: &[u8], fields: impl Iterator<Item = Field>, parse: &Parse, builder: &mut Builder) {
@@ -108,7 +108,7 @@ impl Csv {
         match builder {
             Builder::Text(text) => {
                 let verbatim = *parse == Parse::Verbatim;
-                fields.for_each(|(start, end)| text.push(&split::content(&bytes[start..end], verbatim)));
+                fields.for_each(|(start, end)| _ = text.push(&split::content(&bytes[start..end], verbatim)));
             }
             Builder::Numbers(numbers) => {
                 // A user's token for a gap may look like a number.
@@ -197,7 +197,8 @@ impl Table for Csv {
         let header = if layout.has_header { "a header" } else { "no header (columns are 1, 2, …)" };
         let decimal = if self.style.decimal == Decimal::Comma { ", decimal commas" } else { "" };
         let title = (layout.title_rows > 0).then(|| format!(", below {}", counted(layout.title_rows, "title row")));
-        format!("text with {delimiter}{decimal} and {header}{}", title.unwrap_or_default())
+        let files = (self.parts.len() > 1).then(|| format!(", in {}", counted(self.parts.len(), "file")));
+        format!("text with {delimiter}{decimal} and {header}{}{}", title.unwrap_or_default(), files.unwrap_or_default())
     }
 
     fn preview(&self, column: usize) -> Vec<String> {

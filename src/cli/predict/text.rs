@@ -1,0 +1,83 @@
+//! Predictions as CSV or JSON.
+
+use super::Predictions;
+use crate::error::printable;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// How to write users' text so that it stays text.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub json: bool,
+    pub for_terminal: bool,
+    pub verbatim: bool,
+}
+
+pub struct TextRows {
+    dialect: Dialect,
+    /// What stands before the first row, before each cell, and after the last row.
+    pub opening: String,
+    leads: Vec<String>,
+    pub closing: &'static str,
+    classes: Vec<String>,
+    /// Whether any formula had to be made harmless.
+    pub guarded: AtomicBool,
+}
+
+impl TextRows {
+    pub fn new(dialect: Dialect, names: &[String], classes: &[String]) -> Self {
+        let mut rows = Self {
+            dialect,
+            opening: "[".into(),
+            leads: Vec::new(),
+            closing: "\n]\n",
+            classes: Vec::new(),
+            guarded: false.into(),
+        };
+        rows.classes = classes.iter().map(|class| rows.cell(class)).collect();
+        let names: Vec<String> = names.iter().map(|name| rows.cell(name)).collect();
+        if dialect.json {
+            rows.leads = names.iter().map(|name| format!(",{name}:")).collect();
+            rows.leads[0] = format!(",\n{{{}:", names[0]);
+        } else {
+            (rows.opening, rows.leads, rows.closing) = (names.join(",") + "\n", vec![",".into(); names.len()], "");
+            rows.leads[0].clear();
+        }
+        rows
+    }
+
+    /// In JSON each row starts with a comma, which the very first must lose.
+    pub fn format(&self, batch: &Predictions) -> String {
+        let kept: Vec<Vec<String>> =
+            batch.kept.iter().map(|text| text.levels.iter().map(|cell| self.cell(cell)).collect()).collect();
+        let (mut text, mut digits) = (String::with_capacity(32 * batch.probabilities.len()), zmij::Buffer::new());
+        let probabilities = batch.probabilities.chunks(self.leads.len() - kept.len() - 1);
+        for (row, (&class, probabilities)) in batch.classes.iter().zip(probabilities).enumerate() {
+            let mut leads = self.leads.iter();
+            let mut push = |cell: &str| text.extend([leads.next().expect("a column").as_str(), cell]);
+            batch.kept.iter().zip(&kept).for_each(|(column, cells)| push(&cells[column.codes[row] as usize]));
+            push(&self.classes[class]);
+            probabilities.iter().for_each(|&p| push(digits.format_finite(p)));
+            text.push(if self.dialect.json { '}' } else { '\n' });
+        }
+        text
+    }
+
+    fn cell(&self, cell: &str) -> String {
+        let mut cell = if self.dialect.for_terminal { printable(cell) } else { cell.to_owned() };
+        if self.dialect.json {
+            return serde_json::to_string(&cell).expect("a string");
+        }
+        if !self.dialect.verbatim && is_formula(&cell) {
+            self.guarded.store(true, Relaxed);
+            cell.insert(0, '\'');
+        }
+        if cell.contains([',', '"', '\n', '\r']) { format!("\"{}\"", cell.replace('"', "\"\"")) } else { cell }
+    }
+}
+
+/// After a sign or an at sign, only a call or a link can do harm. So `-1`, `+44 20` and `@name` stay as they are.
+fn is_formula(cell: &str) -> bool {
+    let cell = cell.trim_start();
+    let calls = || cell.contains(['|', '!']) || (cell.contains('(') && cell.contains(char::is_alphabetic));
+    (cell.starts_with('=') && cell.len() > 1) || (cell.starts_with(['+', '-', '@']) && calls())
+}

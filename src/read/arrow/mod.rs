@@ -1,0 +1,212 @@
+//! Typed tables: Parquet, Arrow IPC and Feather files, and Arrow batches in memory.
+
+mod convert;
+mod parquet;
+
+use super::file::DataFile;
+use super::number::Style;
+use super::{Batch, Format, Job, Jobs, Parse, Place, ReadOptions, Table};
+use crate::error::{bad_input, catch_panic, counted, printable, quoted};
+use crate::{Error, Result};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{DataType, SchemaRef};
+use std::sync::{Arc, OnceLock};
+
+const PREVIEW_ROWS: usize = 200;
+
+pub struct Arrow {
+    parts: Vec<Part>,
+    names: Vec<String>,
+    style: Style,
+    /// The first rows of each column, once they are asked for.
+    previews: OnceLock<Vec<Vec<String>>>,
+}
+
+struct Part {
+    name: Arc<str>,
+    schema: SchemaRef,
+    store: Store,
+    /// Where each of the first part's columns is in this one.
+    positions: Vec<usize>,
+}
+
+enum Store {
+    Parquet(parquet::Parquet),
+    Ipc(DataFile),
+    Memory(Vec<RecordBatch>),
+}
+
+/// Some rows of the columns that were asked for.
+struct Arrays {
+    columns: Vec<ArrayRef>,
+    /// The rows' numbers in their file, from 0.
+    rows: std::ops::Range<usize>,
+}
+
+/// Runs a decoder, which may panic on a damaged file.
+fn decode<T, E: std::fmt::Display>(name: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let outcome = catch_panic(|| work().map_err(|error| error.to_string()))
+        .unwrap_or_else(|| Err("it could not be decoded".into()));
+    outcome.map_err(|cause| {
+        Error::Input(format!("{name} is damaged or cut off ({}). Save or copy it again", printable(&cause)))
+    })
+}
+
+/// Rows in a batch: few enough to stay in cache as f64.
+fn batch_rows(schema: &SchemaRef) -> usize {
+    ((1 << 17) / schema.fields().len().max(1)).clamp(256, 16_384)
+}
+
+fn open_ipc(file: &DataFile) -> Result<Box<dyn RecordBatchReader + Send>> {
+    let is_file = file.start(6)? == b"ARROW1";
+    let handle = std::io::BufReader::new(file.handle().map_err(|error| file.fault(error))?);
+    decode(&file.name, || match is_file {
+        true => FileReader::try_new(handle, None).map(|reader| Box::new(reader) as Box<dyn RecordBatchReader + Send>),
+        false => StreamReader::try_new(handle, None).map(|reader| Box::new(reader) as _),
+    })
+}
+
+impl Arrow {
+    pub fn open(files: Vec<DataFile>, format: Format, options: &ReadOptions) -> Result<Self> {
+        let part = |file: DataFile| {
+            let name = file.name.as_str().into();
+            if format != Format::Parquet {
+                return Ok((name, open_ipc(&file)?.schema(), Store::Ipc(file)));
+            }
+            let parquet = parquet::Parquet::open(file)?;
+            Ok((name, parquet.schema(), Store::Parquet(parquet)))
+        };
+        Self::of_parts(files.into_iter().map(part).collect::<Result<_>>()?, options)
+    }
+
+    pub fn in_memory(schema: SchemaRef, batches: Vec<RecordBatch>, options: &ReadOptions) -> Result<Self> {
+        Self::of_parts(vec![("the table".into(), schema, Store::Memory(batches))], options)
+    }
+
+    fn of_parts(stores: Vec<(Arc<str>, SchemaRef, Store)>, options: &ReadOptions) -> Result<Self> {
+        let names_of =
+            |schema: &SchemaRef| schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
+        let (first, names) = (stores[0].0.clone(), names_of(&stores[0].1));
+        if let Some(repeated) = super::scan::repeated(&names) {
+            bad_input!("{first}: two columns are called {}. Rename one", quoted(repeated));
+        }
+        let part = |(name, schema, store): (Arc<str>, SchemaRef, Store)| {
+            Ok(Part {
+                positions: super::scan::align((&first, &names), (&name, &names_of(&schema)))?,
+                name,
+                schema,
+                store,
+            })
+        };
+        let parts = stores.into_iter().map(part).collect::<Result<_>>()?;
+        let style =
+            Style { decimal: options.decimal.unwrap_or_default(), missing_tokens: options.missing_tokens.clone() };
+        Ok(Self { parts, names, style, previews: OnceLock::new() })
+    }
+
+    fn convert(&self, part: &Part, arrays: Arrays, plan: &[(usize, Parse)]) -> Result<Batch> {
+        let convert = |(array, (column, parse)): (&ArrayRef, &(usize, Parse))| {
+            let name = quoted(&self.names[*column]);
+            if !convert::is_flat(array.data_type()) {
+                bad_input!(
+                    "{}, column {name}: it holds lists or records. Flatten it, or leave it out with --ignore {name}",
+                    part.name
+                );
+            }
+            decode(&part.name, || convert::column(array, parse, &self.style))
+        };
+        let columns = arrays.columns.iter().zip(plan).map(convert).collect::<Result<_>>()?;
+        let numbers = arrays.rows.map(|row| row as u64 + 1).collect();
+        Ok(Batch::new(columns, Place { file: part.name.clone(), unit: "row", numbers }))
+    }
+
+    /// Damage is left for the full read to report.
+    fn read_previews(&self) -> Vec<Vec<String>> {
+        let mut previews = vec![Vec::new(); self.names.len()];
+        let flat =
+            (0..self.names.len()).filter(|&column| convert::is_flat(self.parts[0].schema.field(column).data_type()));
+        let plan: Vec<_> = flat.map(|column| (column, Parse::Text)).collect();
+        let mut keep = |arrays: Arrays| {
+            for (array, (column, _)) in arrays.columns.iter().zip(&plan) {
+                let text = decode("", || convert::text(&array.slice(0, array.len().min(PREVIEW_ROWS)), false))?;
+                previews[*column] = text.codes.iter().map(|&code| text.levels[code as usize].clone()).collect();
+            }
+            Err(Error::Cancelled)
+        };
+        drop(self.parts[0].jobs(&plan, PREVIEW_ROWS).try_for_each(|job| job?(&mut keep)));
+        previews
+    }
+}
+
+impl Part {
+    fn jobs<'a>(&'a self, plan: &[(usize, Parse)], height: usize) -> Jobs<'a, Arrays> {
+        let plan: Vec<(usize, Parse)> =
+            plan.iter().map(|(column, parse)| (self.positions[*column], parse.clone())).collect();
+        let batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send> = match &self.store {
+            Store::Parquet(parquet) => return parquet.jobs(plan, height),
+            Store::Memory(batches) => Box::new(batches.iter().cloned().map(Ok)),
+            Store::Ipc(file) => match open_ipc(file) {
+                Ok(mut reader) => {
+                    Box::new(std::iter::from_fn(move || decode(&self.name, || reader.next().transpose()).transpose()))
+                }
+                Err(error) => Box::new(std::iter::once(Err(error))),
+            },
+        };
+        let mut done = 0;
+        Box::new(batches.flat_map(move |batch| match batch {
+            Err(error) => vec![Err(error)],
+            Ok(batch) => {
+                let job = |top: usize| -> Result<Job<'a, Arrays>> {
+                    let length = height.min(batch.num_rows() - top);
+                    let columns = plan.iter().map(|&(column, _)| batch.column(column).slice(top, length)).collect();
+                    let arrays = Arrays { columns, rows: done + top..done + top + length };
+                    Ok(Box::new(move |emit| emit(arrays)))
+                };
+                let jobs = (0..batch.num_rows()).step_by(height).map(job).collect();
+                done += batch.num_rows();
+                jobs
+            }
+        }))
+    }
+}
+
+impl Table for Arrow {
+    fn name(&self) -> &str {
+        &self.parts[0].name
+    }
+
+    fn columns(&self) -> &[String] {
+        &self.names
+    }
+
+    fn has_header(&self) -> bool {
+        true
+    }
+
+    fn style(&self) -> &Style {
+        &self.style
+    }
+
+    fn description(&self) -> String {
+        let format = if matches!(self.parts[0].store, Store::Parquet(_)) { "Parquet" } else { "Arrow" };
+        if self.parts.len() > 1 { format!("{format} in {}", counted(self.parts.len(), "file")) } else { format.into() }
+    }
+
+    fn is_categorical(&self, column: usize) -> bool {
+        matches!(self.parts[0].schema.field(column).data_type(), DataType::Dictionary(..))
+    }
+
+    fn preview(&self, column: usize) -> Vec<String> {
+        self.previews.get_or_init(|| self.read_previews())[column].clone()
+    }
+
+    fn jobs<'a>(&'a self, plan: &'a [(usize, Parse)]) -> Jobs<'a> {
+        Box::new(self.parts.iter().flat_map(move |part| {
+            let converted = move |job: Job<'a, Arrays>| -> Job<'a> {
+                Box::new(move |emit| job(&mut |arrays| emit(self.convert(part, arrays, plan)?)))
+            };
+            part.jobs(plan, batch_rows(&part.schema)).map(move |job| job.map(converted))
+        }))
+    }
+}

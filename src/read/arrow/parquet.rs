@@ -1,0 +1,97 @@
+//! Parquet, with only the columns that are needed, and its row groups in parallel.
+
+use super::{Arrays, decode};
+use crate::Result;
+use crate::read::file::{DataFile, Handle};
+use crate::read::{Job, Jobs, Parse};
+use arrow_schema::{DataType, Schema, SchemaRef};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+use std::io::{BufReader, Read};
+use std::sync::Arc;
+
+pub struct Parquet {
+    file: DataFile,
+    metadata: ArrowReaderMetadata,
+}
+
+impl Length for Handle {
+    fn len(&self) -> u64 {
+        self.length
+    }
+}
+
+impl ChunkReader for Handle {
+    type T = BufReader<Handle>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(1 << 10, self.at(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<bytes::Bytes, ParquetError> {
+        if start.saturating_add(length as u64) > self.length {
+            return Err(ParquetError::EOF("a page runs past the end of the file".into()));
+        }
+        let mut bytes = vec![0; length];
+        self.at(start).read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+impl Parquet {
+    pub fn open(file: DataFile) -> Result<Self> {
+        let metadata = decode(&file.name, || ArrowReaderMetadata::load(&file.handle()?, ArrowReaderOptions::new()))?;
+        Ok(Self { file, metadata })
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.metadata.schema().clone()
+    }
+
+    /// Has text columns come as the dictionaries that they are stored as.
+    fn with_dictionaries(&self) -> ArrowReaderMetadata {
+        let schema = self.schema();
+        let fields = schema.fields().iter().map(|field| match field.data_type() {
+            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => field
+                .as_ref()
+                .clone()
+                .with_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())),
+            _ => field.as_ref().clone(),
+        });
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+        ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)
+            .unwrap_or_else(|_| self.metadata.clone())
+    }
+
+    pub fn jobs(&self, plan: Vec<(usize, Parse)>, height: usize) -> Jobs<'_, Arrays> {
+        let (metadata, name) = (self.with_dictionaries(), &self.file.name);
+        let mut roots: Vec<usize> = plan.iter().map(|&(column, _)| column).collect();
+        roots.sort_unstable();
+        roots.dedup();
+        let projection = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
+        let picks: Arc<[usize]> = plan.iter().map(|(column, _)| roots.partition_point(|root| root < column)).collect();
+
+        let mut next_row = 0usize;
+        Box::new(self.metadata.metadata().row_groups().iter().enumerate().map(move |(group, facts)| {
+            let (metadata, projection, picks) = (metadata.clone(), projection.clone(), picks.clone());
+            let mut row = next_row;
+            next_row = next_row.saturating_add(facts.num_rows() as usize);
+            let end = next_row;
+            let job: Job<Arrays> = Box::new(move |emit| {
+                let mut reader = decode(name, || {
+                    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.handle()?, metadata);
+                    builder.with_row_groups(vec![group]).with_projection(projection).with_batch_size(height).build()
+                })?;
+                while let Some(batch) = decode(name, || reader.next().transpose())? {
+                    let columns = picks.iter().map(|&pick| batch.column(pick).clone()).collect();
+                    emit(Arrays { columns, rows: row..row + batch.num_rows() })?;
+                    row += batch.num_rows();
+                }
+                decode(name, || if row == end { Ok(()) } else { Err("a row group has fewer rows than it claims") })
+            });
+            Ok(job)
+        }))
+    }
+}
