@@ -259,7 +259,10 @@ fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Box
         Encoder::Table(trained) if !trained.header => trained,
         _ => {
             let index: Lookup<&str> = table.columns().iter().map(String::as_str).zip(0..).collect();
-            return Ok(Box::new(move |name| index.get(name).copied()));
+            // A column that the model needs under its own name cannot stand in for another.
+            let needed: Vec<usize> = if let Encoder::Table(trained) = encoder { trained.columns.iter().filter_map(|column| index.get(column.name.as_str()).copied()).collect() } else { Vec::new() };
+            let is_needed = move |column: usize| needed.contains(&column);
+            return Ok(Box::new(move |name| index.get(name).copied().or_else(|| table.position(name).filter(|&column| !is_needed(column)))));
         }
     };
     // The columns after the target move up by one if it is absent.

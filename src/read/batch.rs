@@ -150,12 +150,34 @@ impl TextBuilder {
     }
 }
 
+/// One spelling for text that looks the same: accents composed, plain spaces, and no padding or invisible marks.
+pub fn tidy(text: &str) -> String {
+    use unicode_normalization::UnicodeNormalization;
+    let visible = text.nfc().filter(|letter| !matches!(letter, '\u{200b}' | '\u{2060}' | '\u{feff}'));
+    visible.map(|letter| if matches!(letter, '\u{a0}' | '\u{202f}') { ' ' } else { letter }).collect::<String>().trim().into()
+}
+
+impl Text {
+    /// Joins the levels that differ only in what [`tidy`] removes.
+    pub fn tidied(mut self) -> Self {
+        if self.levels.iter().all(|level| level.is_ascii()) {
+            return self;
+        }
+        let mut levels = IndexSet::<String>::new();
+        let code_of: Vec<u32> = self.levels.iter().map(|level| levels.insert_full(tidy(level)).0 as u32).collect();
+        self.codes.iter_mut().for_each(|code| *code = code_of[*code as usize]);
+        Self { levels: levels.into_iter().collect(), ..self }
+    }
+}
+
 impl Batch {
     /// Joins columns that have one entry for each row of `place`.
-    pub fn new(mut columns: Vec<Column>, place: Place) -> Self {
-        for column in &mut columns {
-            if let Column::Numbers(Numbers { stray: Some((row, _)), .. }) = column {
-                *row = place.numbers[*row as usize];
+    pub fn new(mut columns: Vec<Column>, plan: &[(usize, Parse)], place: Place) -> Self {
+        for pair in columns.iter_mut().zip(plan) {
+            match pair {
+                (Column::Numbers(Numbers { stray: Some((row, _)), .. }), _) => *row = place.numbers[*row as usize],
+                (Column::Text(text), (_, Parse::Text)) => *text = std::mem::take(text).tidied(),
+                _ => {}
             }
         }
         Self { rows: place.numbers.len(), columns, place }

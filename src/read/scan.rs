@@ -41,20 +41,21 @@ pub trait Table: Send + Sync {
     /// Reads these columns, each in a given way. A column may be named twice.
     fn jobs<'a>(&'a self, plan: &'a [(usize, Parse)]) -> Jobs<'a>;
 
-    /// The position of the column with this name. `last` is the last one, unless one is called that.
+    /// The position of the column with this name, or of the only one that differs from it just in letter case.
+    fn position(&self, name: &str) -> Option<usize> {
+        let (columns, folded) = (self.columns(), |name: &str| super::batch::tidy(name).to_lowercase());
+        columns.iter().position(|column| column == name).or_else(|| {
+            let mut alike = (0..columns.len()).filter(|&column| folded(&columns[column]) == folded(name));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    /// The same, or an error. `last` is the last one, unless one is called that.
     fn find(&self, name: &str) -> Result<usize> {
         let columns = self.columns();
-        let exact = columns.iter().position(|column| column == name.trim());
-        match exact.or((name == "last").then(|| columns.len().checked_sub(1)).flatten()) {
+        match self.position(name).or((name == "last").then(|| columns.len().checked_sub(1)).flatten()) {
             Some(column) => Ok(column),
-            None if self.has_header() => {
-                let alike = columns.iter().find(|column| column.to_lowercase() == name.to_lowercase());
-                let advice = alike.map_or_else(
-                    || format!("Use one of {}", listed(columns)),
-                    |alike| format!("Did you mean {}?", quoted(alike)),
-                );
-                bad_input!("{} has no column {}. {advice}", self.name(), quoted(name))
-            }
+            None if self.has_header() => bad_input!("{} has no column {}. Use one of {}", self.name(), quoted(name), listed(columns)),
             None => bad_input!(
                 "{} has no column {}. It was read without a header, so its columns are 1 to {}. If it has one, use --header",
                 self.name(),

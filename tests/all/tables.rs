@@ -183,6 +183,7 @@ fn files_as_people_save_them_give_the_clean_files_model() {
     let texts = [
         clean.replace(',', ";").replace('.', ","),
         clean.replace(',', "|"),
+        clean.replacen("Köln", "Ko\u{308}ln", 1).replacen("Bad Ems", "Bad\u{a0}Ems", 1).replacen(",y\n", ",Y\n", 1),
         clean.replace(',', " , "),
         clean.replace('\n', ",\r\n"),
         clean.replace("0\n", "0\n\n,,,\n"),

@@ -118,7 +118,7 @@ impl Arrow {
         };
         let columns = arrays.columns.iter().zip(plan).map(convert).collect::<Result<_>>()?;
         let numbers = arrays.rows.map(|row| row as u64 + 1).collect();
-        Ok(Batch::new(columns, Place { file: part.name.clone(), unit: "row", numbers }))
+        Ok(Batch::new(columns, plan, Place { file: part.name.clone(), unit: "row", numbers }))
     }
 
     /// Damage is left for the full read to report.

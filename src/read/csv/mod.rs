@@ -99,7 +99,7 @@ impl Csv {
             }
         };
         let columns = builders.into_iter().zip(plan).map(finish).collect::<Result<_>>()?;
-        Ok(Batch::new(columns, place))
+        Ok(Batch::new(columns, plan, place))
     }
 
     fn read_column(&self, bytes: &[u8], fields: impl Iterator<Item = Field>, parse: &Parse, builder: &mut Builder) {
