@@ -9,7 +9,7 @@
 @group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
 // The intercept, three zeros, then the coefficients.
 @group(0) @binding(2) var<storage, read> theta: array<vec4<f32>>;
-// The label of each row. With DETAILED: the label, the weight, the offset and the fold.
+// Read through shared/facts.wgsl.
 @group(0) @binding(3) var<storage, read> facts: array<f32>;
 // With MORE_LOGITS: each row's logit from the columns that this kernel does not read.
 @group(0) @binding(4) var<storage, read> more_logits: array<vec4<f32>>;
@@ -28,18 +28,12 @@ fn finish_row(row: u32, dense_logit: f32, writes: bool) -> vec4<f32> {
     if MORE_LOGITS {
         z += more_logits[row].x;
     }
-    var y = facts[row];
-    var weights = vec2(1.0, 0.0);
-    if DETAILED {
-        y = facts[4u * row];
-        weights.x = facts[4u * row + 1u];
-        z += select(facts[4u * row + 2u], 0.0, LOGITS_ONLY);
-        weights = select(weights, weights.yx, u32(facts[4u * row + 3u]) == params.held_out);
-    }
-    var terms = vec4(0.0, select(0.0, abs(z), weights.x > 0.0), 0.0, 0.0);
+    let facts = facts_of(row);
+    z += select(facts.z, 0.0, LOGITS_ONLY);
+    var terms = vec4(0.0, select(0.0, abs(z), facts.y > 0.0), 0.0, 0.0);
     if !LOGITS_ONLY {
-        let row_terms = logistic(z, y);
-        terms = vec4(weights.x * row_terms, weights.y * row_terms.x);
+        let row_terms = logistic(z, facts.x);
+        terms = vec4(facts.y * row_terms, facts.w * row_terms.x);
     }
     if KEEP_ROWS && writes {
         per_row[row] = vec4(terms.yzz, 0.0);

@@ -33,6 +33,7 @@ pub mod linalg;
 pub mod matrix;
 #[doc(hidden)]
 pub mod model;
+mod plot;
 #[doc(hidden)]
 pub mod random;
 #[doc(hidden)]
@@ -47,8 +48,8 @@ pub use encode::{ColumnOptions, Missing};
 pub use engine::Cancel;
 pub use error::{Error, Result};
 pub use matrix::{Buffer, Dense, Order, Values};
-pub use model::{AppliedPenalty, Fit, Model, StandardErrors};
+pub use model::{AppliedPenalty, Fit, Model, Path, PathFeature, StandardErrors};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
 pub use solve::{Progress, Status};
-pub use stats::{BinaryMetrics, Metrics};
+pub use stats::{BinaryMetrics, Estimate, Goodness, Metrics};
 pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_progress};

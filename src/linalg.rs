@@ -77,6 +77,16 @@ impl Symmetric {
         }
     }
 
+    /// The eigenvalues and their unit vectors, from the smallest up.
+    pub fn eigenpairs(&self) -> Vec<(f64, Vec<f64>)> {
+        let eigen =
+            MatRef::from_column_major_slice(&self.values, self.side, self.side).self_adjoint_eigen(faer::Side::Lower);
+        let pairs = eigen
+            .iter()
+            .flat_map(|eigen| (0..self.side).map(|i| (eigen.S()[i], eigen.U().col(i).iter().copied().collect())));
+        pairs.collect()
+    }
+
     /// The Cholesky factor, if the matrix is positive definite.
     pub fn cholesky(mut self) -> Option<Cholesky> {
         let (side, threads) = (self.side, threads_for(self.side));
@@ -102,6 +112,17 @@ impl Cholesky {
     /// The least variance that any column keeps once the earlier ones are regressed out.
     pub fn smallest_pivot(&self) -> f64 {
         (0..self.upper.side).map(|i| self.upper.at(i, i).powi(2)).fold(1.0, f64::min)
+    }
+
+    /// U⁻¹, whose rows' dot products are the entries of A⁻¹.
+    pub fn inverse_factor(&self) -> Symmetric {
+        let (side, mut inverse) = (self.upper.side, Symmetric::zeros(self.upper.side));
+        faer::linalg::triangular_inverse::invert_lower_triangular(
+            MatMut::from_column_major_slice_mut(&mut inverse.values, side, side),
+            MatRef::from_column_major_slice(&self.upper.values, side, side),
+            threads_for(side),
+        );
+        inverse
     }
 
     /// x ← A⁻¹x
@@ -164,4 +185,16 @@ pub fn sum(values: &[f64]) -> f64 {
     let (groups, rest) = values.as_chunks::<8>();
     let sums = groups.iter().fold([0.0; 8], |sums, group| std::array::from_fn(|lane| sums[lane] + group[lane]));
     sums.iter().chain(rest).sum()
+}
+
+/// out ← left·right, or leftᵀ·right if its flag is set. All are row-major, and `out` and `right` are `width` wide.
+pub fn multiply(out: &mut [f64], (left, transposed): (&[f64], bool), right: &[f64], width: usize) {
+    let (rows, inner) = (out.len() / width, right.len() / width);
+    let left = match transposed {
+        true => MatRef::from_column_major_slice(left, rows, inner),
+        false => MatRef::from_row_major_slice(left, rows, inner),
+    };
+    let (out, right) =
+        (MatMut::from_row_major_slice_mut(out, rows, width), MatRef::from_row_major_slice(right, inner, width));
+    faer::linalg::matmul::matmul(out, Accum::Replace, left, right, 1.0, threads_for(width / 16));
 }

@@ -93,6 +93,16 @@ pub fn store<T: Real, S: Simd>(vector: Vector<T, S>, values: &mut [T], at: usize
     vector.store_slice(&mut values[at..at + Vector::<T, S>::LEN]);
 }
 
+/// The sum of whole vectors.
+#[inline(always)]
+pub fn sum<T: Real, S: Simd>(simd: S, values: &[T]) -> f64 {
+    let mut sums = splat::<T, S>(simd, 0.0);
+    for lanes in values.chunks_exact(Vector::<T, S>::LEN) {
+        sums += load(simd, lanes, 0);
+    }
+    sums.reduce_sum().wide()
+}
+
 /// exp(−x) for x ≥ 0, as 2ⁿ·exp(r) with |r| ≤ ½ ln 2. A NaN stays one.
 #[inline(always)]
 pub fn exp_negative<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
@@ -120,6 +130,11 @@ pub fn log1p<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
         series = series.mul_add(square, splat::<T, S>(simd, 2.0 / (2 * k + 1) as f64));
     }
     series * t
+}
+
+/// How often to use ln(1 + x) = 2·ln(√(1 + x)) so that any x below `bound` comes into the range of [`log1p`].
+pub fn halvings(bound: usize) -> usize {
+    (bound as f64).log2().log2().ceil() as usize
 }
 
 /// Asks for a cache line. Any address will do: nothing is read from it.

@@ -27,6 +27,7 @@ class Answer:
     coefficients: Any
     intercepts: Any
     remark: str = ""
+    held_out_loss: float | None = None  # after cross-validation, this is the answer
 
 
 Fit = Callable[[float], Callable[[], Answer]]
@@ -167,23 +168,110 @@ def after_polars(p: Problem, peer: str) -> Fit:
 def wlogit_arguments(p: Problem) -> list[str]:
     spec = p.workload
     target = {"array": ["--labels", p.stem + ".y.npy"], "libsvm": []}.get(spec.form, ["--target", "y"])
-    return [p.path, *target, "--C", str(spec.C), *(["--l1-ratio", str(spec.l1_ratio)] if spec.l1_ratio else [])]
+    strength = ["--cv", str(spec.folds)] if spec.folds else ["--C", str(spec.C)] if spec.C < np.inf else []
+    return [p.path, *target, *strength, *(["--l1-ratio", str(spec.l1_ratio)] if spec.l1_ratio else [])]
 
 
-def wlogit_command(p: Problem) -> Fit:
+def glum_errors(p: Problem) -> Fit:
+    X, y = np.asfortranarray(p.X), p.y
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        model = glum_model(p, tol).fit(X, y)
+        model.std_errors(X, y, robust=False, expected_information=True, dispersion=1)
+        return lambda: Answer(model.coef_, model.intercept_)
+
+    return fit
+
+
+def statsmodels(p: Problem) -> Fit:
+    from statsmodels.api import Logit, add_constant
+
+    X = add_constant(p.X.astype(float))
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        result = Logit(p.y, X, check_rank=False).fit(method="newton", tol=tol, disp=False)
+        return lambda: Answer(result.params[1:], result.params[0], f"standard errors to {result.bse.max():.2g}")
+
+    return fit
+
+
+def path_of(p: Problem) -> Any:
+    """The 20 values of λ that wlogit tries, and glmnet too. The columns have unit variance already."""
+    first = np.abs((p.y - p.y.mean()) @ p.X).max() / len(p.y)
+    return np.geomspace(first, 1e-4 * first, 20)
+
+
+def glmnet_cv(p: Problem) -> Fit:
+    """R is started, and has the data, before the clock is. The folds run on all cores. Debian has r-cran-glmnet."""
+    script = f"""suppressMessages(library(glmnet)); input <- file("/dev/stdin", "rb", raw = TRUE); n <- {len(p.y)}
+        X <- matrix(readBin(input, "double", n * {p.X.shape[1]}, 4), n); y <- readBin(input, "double", n, 4)
+        lambda <- c({",".join(map(repr, path_of(p).tolist()))}); fold <- seq_len(n) %% {p.workload.folds}
+        one <- function(k) {{
+            model <- glmnet(X[fold != k, ], y[fold != k], "binomial", lambda = lambda, thresh = tol)
+            if (k < 0) return(0 * lambda)
+            z <- predict(model, X[fold == k, ]); colSums(log1p(exp(z)) - y[fold == k] * z) / n }}
+        cat("ready\\n")
+        while (length(tol <- readBin(input, "double"))) {{
+            losses <- parallel::mclapply(-1:{p.workload.folds - 1}, one, mc.cores = {THREADS})
+            cat(format(min(Reduce(`+`, losses)), digits = 12), "\\n") }}"""
+    with tempfile.NamedTemporaryFile("w", suffix=".R") as file:
+        file.write(script)
+        file.flush()
+        r: Any = subprocess.Popen(["Rscript", file.name], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        r.stdin.write(p.X.tobytes(order="F") + p.y.tobytes())
+        r.stdin.flush()
+        r.stdout.readline()
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        r.stdin.write(np.float64(tol * 1e-3).tobytes())
+        r.stdin.flush()
+        loss = float(r.stdout.readline())
+        return lambda: Answer(None, None, held_out_loss=loss)
+
+    return fit
+
+
+def glum_cv(p: Problem) -> Fit:
+    from glum import GeneralizedLinearRegressorCV
+
+    X, options = np.asfortranarray(p.X), dict(family="binomial", l1_ratio=1.0, alphas=path_of(p), cv=p.workload.folds)
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        model = GeneralizedLinearRegressorCV(gradient_tol=tol, **options).fit(X, p.y)
+        return lambda: Answer(None, None, held_out_loss=model.deviance_path_.mean(0).min() / 2)
+
+    return fit
+
+
+def sklearn_cv(p: Problem) -> Fit:
+    from sklearn.linear_model import LogisticRegressionCV
+
+    options = dict(Cs=1 / (path_of(p) * len(p.y)), l1_ratios=[1], cv=p.workload.folds, solver="saga", n_jobs=THREADS)
+
+    def fit(tol: float) -> Callable[[], Answer]:
+        model = LogisticRegressionCV(tol=tol, scoring="neg_log_loss", use_legacy_attributes=False, **options).fit(
+            p.X, p.y
+        )
+        return lambda: Answer(None, None, held_out_loss=-model.scores_.mean(0).max())
+
+    return fit
+
+
+def wlogit_command(p: Problem, flags: str = "") -> Fit:
     """The whole process, from opening the files to writing the model."""
     folder = tempfile.TemporaryDirectory()
 
     def fit(_: float) -> Callable[[], Answer]:
         output = f"{folder.name}/model.json"
-        subprocess.run([WLOGIT, "train", *wlogit_arguments(p), "--quiet", "-o", output], check=True)
+        subprocess.run([WLOGIT, "train", *wlogit_arguments(p), *flags.split(), "--quiet", "-o", output], check=True)
 
         def answer() -> Answer:
             with open(output) as file:
                 model = json.load(file)
             os.remove(output)
             w = by_name(p, model["features"], model["coefficients"][0]) if model["features"] else model["coefficients"]
-            return Answer(w, model["intercepts"], f"{model['fit']['passes']:.1f} passes on {model['fit']['device']}")
+            remark = f"{model['fit']['passes']:.1f} passes on {model['fit']['device']}"
+            return Answer(w, model["intercepts"], remark, model["path"] and min(model["path"]["log_loss"]))
 
         return answer
 
@@ -192,6 +280,12 @@ def wlogit_command(p: Problem) -> Fit:
 
 CONTENDERS: dict[str, Callable[[Problem], Fit]] = {
     "wlogit": wlogit_command,
+    "wlogit-tight": partial(wlogit_command, flags="--tol 1e-10 --device cpu"),
+    "glum-errors": glum_errors,
+    "statsmodels": statsmodels,
+    "glmnet-cv": glmnet_cv,
+    "glum-cv": glum_cv,
+    "sklearn-cv": sklearn_cv,
     "sklearn-lbfgs": partial(sklearn, solver="lbfgs"),
     "sklearn-lbfgs-f64": partial(sklearn, solver="lbfgs", dtype=np.float64),
     "sklearn-newton-cholesky": partial(sklearn, solver="newton-cholesky"),

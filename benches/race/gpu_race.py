@@ -156,7 +156,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     lines, adapter = [], ""
     for name in args.workloads:
-        folder, optimum = race.prepare(name, args)
+        folder, optimum = race.prepare(name, args, judge="wlogit-tight")
         p, goal = workloads.load(WORKLOADS[name], folder), optimum * (1 + race.GAP)
         ours, adapter = time_wlogit(p, goal)
         usual = time_usual_method(p, goal, args.limit)

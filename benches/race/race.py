@@ -22,6 +22,8 @@ from contenders import CONTENDERS
 from workloads import WORKLOADS
 
 GAP = 1e-6
+# Trainers deal out different folds, which moves the least held-out loss by about this much.
+CV_GAP = 5e-4
 LADDER = [10 ** -float(exponent) for exponent in np.arange(2, 11, 0.5)]
 # Snap ML penalises its intercept, which keeps it 1.5e-5 away here however long it runs.
 EXCUSED = {("clicks", "snapml-dual"): 2e-5}
@@ -47,7 +49,9 @@ def serve(pipe: Connection, name: str, workload: str, folder: Path) -> None:
             hand_over = fit(tol)
             pipe.send(time.perf_counter() - start)
             answer = hand_over()
-            pipe.send((problem.objective(answer.coefficients, answer.intercepts), answer.remark))
+            pipe.send(
+                (answer.held_out_loss or problem.objective(answer.coefficients, answer.intercepts), answer.remark)
+            )
     except Exception as error:
         pipe.send(RuntimeError(f"{type(error).__name__}: {error}"[:200]))
 
@@ -90,15 +94,15 @@ def run(name: str, workload: str, folder: Path, goal: float | None, limit: float
     return result
 
 
-def prepare(workload: str, args: argparse.Namespace) -> tuple[Path, float]:
+def prepare(workload: str, args: argparse.Namespace, judge: str | None = None) -> tuple[Path, float]:
     """The folder that holds the workload's files, and its optimum."""
     spec, folder = WORKLOADS[workload], Path(args.folder) / f"scale{args.scale:g}-seed{args.seed}"
     workloads.prepare(spec, folder, args.scale, args.seed)
-    if spec.known and (args.scale, args.seed) == (1, 0):
+    if spec.known and not spec.folds and (args.scale, args.seed) == (1, 0):
         return folder, spec.known
-    cache = folder / f"{spec.data}.C{spec.C}.optimum"
+    cache = folder / f"{spec.data}.C{spec.C}.cv{spec.folds}.optimum"
     if not cache.exists():
-        result = run(spec.judge, workload, folder, None, 3600, [1e-8])
+        result = run("wlogit-tight" if spec.folds else judge or spec.judge, workload, folder, None, 3600, [1e-8])
         if not result.finished:
             sys.exit(f"{workload}: no optimum: {result.remark}")
         cache.write_text(repr(result.objective))
@@ -116,7 +120,7 @@ def race(workload: str, args: argparse.Namespace) -> dict[str, float]:
     ):
         mine = name.startswith("wlogit")
         limit = args.limit if mine else min(args.limit, 1 + 2 * min(peers.values(), default=np.inf))
-        goal = optimum * (1 + EXCUSED.get((workload, name), GAP))
+        goal = optimum * (1 + (CV_GAP if spec.folds else EXCUSED.get((workload, name), GAP)))
         result = run(name, workload, folder, goal, limit, LADDER[:1] if mine else LADDER)
         gap = result.objective / optimum - 1
         print(f"  {name:28} {result.seconds:8.3f} s  gap {gap:8.1e}  {result.remark}", flush=True)

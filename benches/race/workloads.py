@@ -24,7 +24,8 @@ class Workload:
     fastest: str  # the peers that always run
     others: str = DENSE  # those that run with --all
     judge: str = "sklearn-newton-cholesky-f64"  # finds the optimum
-    C: float = 1.0
+    C: float = 1.0  # infinity means no flags: no penalty, and standard errors
+    folds: int = 0  # with folds, C is chosen among 20
     l1_ratio: float = 0.0
     form: str = "array"  # the file that trainers start from: "array", "libsvm", "csv" or "parquet"
     known: float | None = None  # the optimum at scale 1 and seed 0, which takes the judge minutes
@@ -48,7 +49,30 @@ WIDE = Workload(
 )
 CLICKS = Workload("clicks", 1_000_000, make.clicks, "snapml-dual", SPARSE, "liblinear", C=0.1, known=0.4270756922281935)
 TEXT = Workload("text", 500_000, make.text, "snapml-dual", SPARSE, "liblinear", C=4.0, known=0.39295700109719833)
-MIXED = Workload("mixed", 4_000_000, make.mixed, "polars+glum polars+snapml-dual", "polars+liblinear", "liblinear")
+MIXED = Workload("mixed", 4_000_000, make.mixed, "polars+glum polars+snapml-dual", "polars+liblinear", "wlogit-tight")
+CLASSES = Workload(
+    "classes",
+    200_000,
+    lambda r, n: make.dense(r, n, 256, classes=10),
+    "sklearnex-newton-cg",
+    "sklearnex-lbfgs sklearn-newton-cg sklearn-lbfgs",
+    "sklearn-newton-cg-f64",
+    known=1.3906065201246425,
+)
+LASSO = Workload(
+    "lasso",
+    200_000,
+    lambda r, n: make.dense(r, n, 500, active=0.1),
+    "glum",
+    "liblinear skglm snapml sklearn-saga",
+    "glum-f64",
+    C=0.005,
+    l1_ratio=1.0,
+    known=0.4755876215037503,
+)
+INFERENCE: dict[str, Any] = dict(
+    C=np.inf, fastest="glum-errors statsmodels", others="", judge="statsmodels", known=None
+)
 WORKLOADS = {
     "tall": replace(TALL, others=DENSE + " snapml-dual"),
     "table": replace(TABLE, others=DENSE + " sklearn-newton-cholesky-f64 snapml-dual"),
@@ -62,6 +86,11 @@ WORKLOADS = {
     "rare": shape("rare", 2_000_000, lambda r, n: make.dense(r, n, 40, shift=-8.9)),
     "text": TEXT,
     "clicks": CLICKS,
+    "classes": CLASSES,
+    "lasso": LASSO,
+    "tall-errors": replace(TALL, **INFERENCE),
+    "table-errors": replace(TABLE, **INFERENCE),
+    "lasso-cv": replace(LASSO, folds=5, fastest="glmnet-cv glum-cv sklearn-cv", others=""),
     "text-libsvm": replace(TEXT, form="libsvm", fastest="liblinear-command", others=""),
     "tall-csv": replace(TALL, form="csv", fastest="polars+glum polars+sklearnex-lbfgs", others=""),
     "tall-parquet": replace(TALL, form="parquet", fastest="polars+glum polars+sklearnex-lbfgs", others=""),

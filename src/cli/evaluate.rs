@@ -72,11 +72,8 @@ pub fn facts(metrics: &Metrics) -> Vec<(&'static str, String)> {
     facts
 }
 
-pub fn describe(metrics: &Metrics) -> String {
-    let text = show::pairs(facts(metrics));
-    if metrics.classes.len() > 20 {
-        return text;
-    }
+/// The confusion matrix with its heading, unless it is too large to read.
+pub fn confusion(metrics: &Metrics) -> Option<Vec<Vec<String>>> {
     let heading = [vec!["true \\ predicted".into()], metrics.classes.clone()].concat();
     let counts = |(class, row): (&String, &Vec<f64>)| {
         [class.clone()]
@@ -84,6 +81,10 @@ pub fn describe(metrics: &Metrics) -> String {
             .chain(row.iter().map(|count| ((count * 100.0).round() / 100.0).to_string()))
             .collect()
     };
-    text + "\n"
-        + &show::table(1, [heading].into_iter().chain(metrics.classes.iter().zip(&metrics.confusion).map(counts)))
+    (metrics.classes.len() <= 20)
+        .then(|| [heading].into_iter().chain(metrics.classes.iter().zip(&metrics.confusion).map(counts)).collect())
+}
+
+pub fn describe(metrics: &Metrics) -> String {
+    show::pairs(facts(metrics)) + "\n" + &confusion(metrics).map(|rows| show::table(1, rows)).unwrap_or_default()
 }

@@ -4,8 +4,11 @@ mod bench;
 mod devices;
 mod evaluate;
 mod flags;
+mod plot;
 mod predict;
+mod report;
 mod show;
+mod summary;
 mod train;
 
 use crate::{Error, Result};
@@ -45,10 +48,22 @@ enum Command {
     Predict(predict::Predict),
     /// Measure a model on labelled data
     Evaluate(evaluate::Evaluate),
+    /// Print estimates, standard errors, tests and goodness of fit
+    Summary(summary::Summary),
+    /// Draw one picture, as SVG or PNG
+    Plot(plot::Plot),
+    /// Write one HTML page with the summary, metrics and plots
+    Report(report::Report),
     /// Check each device against the reference, then time it
     Bench(Box<bench::Bench>),
     /// List the CPU and the GPUs
     Devices,
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:\n  wlogit completions bash > ~/.local/share/bash-completion/completions/wlogit")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended, when it did not fail.
@@ -85,6 +100,19 @@ fn dispatch(Arguments { command, json, quiet, threads }: Arguments) -> Result<Ou
             Command::Train(train) => train.run(screen),
             Command::Predict(predict) => predict.run(screen).map(|()| Outcome::Done),
             Command::Evaluate(evaluate) => evaluate.run(screen).map(|()| Outcome::Done),
+            Command::Summary(summary) => summary.run(screen).map(|()| Outcome::Done),
+            Command::Plot(plot) => plot.run(screen).map(|()| Outcome::Done),
+            Command::Report(report) => report.run(screen).map(|()| Outcome::Done),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(
+                    shell,
+                    &mut <Arguments as clap::CommandFactory>::command(),
+                    "wlogit",
+                    &mut script,
+                );
+                show::print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Done)
+            }
             Command::Bench(bench) => bench.run(screen).map(|()| Outcome::Done),
             Command::Devices => devices::run(screen).map(|()| Outcome::Done),
         },

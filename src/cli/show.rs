@@ -24,15 +24,18 @@ impl Screen {
     }
 
     pub fn warn_of(self, model: &crate::Model) {
-        if model.fit.status != crate::Status::Converged {
-            self.warn(&format!("this model did not converge: its status is {}", model.fit.status));
-        }
+        warning_of(model).inspect(|warning| self.warn(warning));
     }
 
     /// Prints a result, as JSON or as text.
     pub fn result(self, value: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
         print(&if self.json { serde_json::to_string_pretty(value).expect("plain data") } else { text() })
     }
+}
+
+pub fn warning_of(model: &crate::Model) -> Option<String> {
+    (model.fit.status != crate::Status::Converged)
+        .then(|| format!("this model did not converge: its status is {}", model.fit.status))
 }
 
 pub fn print(text: &str) -> Result<()> {

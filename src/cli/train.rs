@@ -68,6 +68,18 @@ pub struct FitFlags {
     #[arg(long, value_name = "PATTERN", help_heading = "Reading")]
     date_format: Option<String>,
 
+    /// A column of frequencies: a weight of k counts as k copies of the row. For an array, an NPY file
+    #[arg(long, value_name = "COLUMN", help_heading = "Rows")]
+    weights: Option<String>,
+    /// A column that is added to the logit
+    #[arg(long, value_name = "COLUMN", help_heading = "Rows")]
+    offset: Option<String>,
+    /// A column of trials; the target then counts successes
+    #[arg(long, value_name = "COLUMN", conflicts_with = "positive", help_heading = "Rows")]
+    trials: Option<String>,
+    /// Reweight the rows so that all classes weigh the same
+    #[arg(long, value_name = "balanced", value_parser = ["balanced"], help_heading = "Rows")]
+    class_weight: Option<String>,
     /// What a gap among the features does
     #[arg(long, default_value = "impute", help_heading = "Rows")]
     missing: Missing,
@@ -85,6 +97,15 @@ pub struct FitFlags {
         help_heading = "Penalty"
     )]
     c: Option<f64>,
+    /// Choose lambda by the held-out log loss of this many folds
+    #[arg(long, value_name = "K", group = "strength", help_heading = "Penalty")]
+    cv: Option<usize>,
+    /// The share of the penalty that is L1: 0 is ridge, 1 is lasso
+    #[arg(long, value_name = "R", requires = "strength", allow_negative_numbers = true, help_heading = "Penalty")]
+    l1_ratio: Option<f64>,
+    /// Fit no intercept
+    #[arg(long, help_heading = "Penalty")]
+    no_intercept: bool,
     /// Penalise each coefficient times its column's scale
     #[arg(long, overrides_with = "no_standardize", help_heading = "Penalty")]
     standardize: bool,
@@ -122,7 +143,11 @@ fn column_and_level(text: &str) -> Result<(String, String), &'static str> {
 
 impl FitFlags {
     pub fn open(&self, data: &[PathBuf]) -> Result<Source> {
-        Source::open(data, self.labels.as_deref(), &self.reading.options())
+        let source = Source::open(data, self.labels.as_deref(), &self.reading.options())?;
+        match self.weights.as_ref().filter(|_| !matches!(source, Source::Table(_))) {
+            Some(path) => source.with_weights_from(path.as_ref()),
+            None => Ok(source),
+        }
     }
 
     pub fn options(&self) -> Result<Options> {
@@ -143,11 +168,21 @@ impl FitFlags {
             min_count: self.min_count.unwrap_or(0),
             missing: self.missing,
             date_format: self.date_format.clone(),
-            ..ColumnOptions::default()
+            weights: self.weights.clone(),
+            offset: self.offset.clone(),
+            trials: self.trials.clone(),
         };
         let options = Options {
             columns,
-            penalty: self.lambda.map(Penalty::Lambda).or(self.c.map(Penalty::C)).unwrap_or_default(),
+            penalty: self
+                .lambda
+                .map(Penalty::Lambda)
+                .or(self.c.map(Penalty::C))
+                .or(self.cv.map(|folds| Penalty::CrossValidated { folds, candidates: Vec::new() }))
+                .unwrap_or_default(),
+            l1_ratio: self.l1_ratio.unwrap_or(0.0),
+            intercept: !self.no_intercept,
+            balance_classes: self.class_weight.is_some(),
             standardize: flags::either(self.standardize, self.no_standardize),
             method,
             max_iterations: self.max_iter,
@@ -238,12 +273,11 @@ fn describe(model: &Model, seconds: f64) -> String {
             &format!("… {} coefficients in all: see --json, or save them with -o\n", model.width() * model.outputs());
     }
     let fit = &model.fit;
-    let mut facts = vec![("rows", fit.rows.to_string()), ("log loss", show::number(-fit.log_likelihood / fit.weight))];
-    facts.extend(
-        (model.penalty.lambda > 0.0).then(|| {
-            ("objective", format!("{} with lambda {:.4e}", show::number(fit.objective), model.penalty.lambda))
-        }),
-    );
+    let mut facts = vec![("rows", fit.rows.to_string()), ("log loss", show::number(fit.log_loss))];
+    if model.penalty.lambda > 0.0 {
+        facts
+            .extend([("penalty", super::summary::describe_penalty(model)), ("objective", show::number(fit.objective))]);
+    }
     facts.push((
         "status",
         format!("{} after {}, {:.1} passes", fit.status, crate::error::counted(fit.iterations, "step"), fit.passes),

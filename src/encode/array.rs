@@ -8,13 +8,21 @@ use crate::{Error, Result};
 
 pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
     let ColumnOptions { target, features, ignore, categorical, references, weights, offset, trials, .. } = options;
-    let names_a_column = [target, weights, offset, trials].iter().any(|name| name.is_some());
+    let names_a_column =
+        [target, offset, trials].iter().any(|name| name.is_some()) || (weights.is_some() && array.weights.is_none());
     if names_a_column || features.len() + ignore.len() + categorical.len() + references.len() > 0 {
         return Err(Error::Usage(
             "an array has no named columns to choose from. Its labels come from --labels FILE, or from LIBSVM text itself".into(),
         ));
     }
     let Some(labels) = &array.labels else { bad_input!("an array holds no labels. Give them with --labels FILE") };
+    if let Some(row) = array
+        .weights
+        .as_ref()
+        .and_then(|weights| weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)))
+    {
+        bad_input!("the weight of row {} is not a finite number of 0 or more", row + 1);
+    }
     let spellings: Vec<_> =
         labels.names.iter().map(|name| (name.as_str(), array.rows() / labels.names.len())).collect();
     let (classes, class_of) = classes::from_spellings("the target", &spellings, options.positive.as_deref())?;
@@ -39,6 +47,7 @@ pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
             .chain(indices.iter().map(|index| index - stored_from))
             .collect(),
         factors: Vec::new(),
+        totals: Default::default(),
         narrowed: false,
         notes: Vec::new(),
     })

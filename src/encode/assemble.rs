@@ -34,6 +34,7 @@ pub struct Gathered {
     pub narrowed: bool,
     pub incomplete: usize,
     unlabelled: usize,
+    totals: super::TrialTotals,
     /// The target, in words, and the rows of each of its spellings.
     target: String,
     spellings: IndexMap<String, usize>,
@@ -82,6 +83,7 @@ impl Gathered {
             *label = code as f32;
         }
         self.unlabelled += batch.unlabelled;
+        self.totals += batch.facts.totals;
         self.incomplete += batch.incomplete;
         self.batches.push(batch);
         read::check_class_count(&self.target, self.spellings.len())
@@ -183,6 +185,7 @@ pub fn assemble(
         features: dense_features.len() + sparse_features.len(),
         feature_of_column: [dense_features, sparse_features].concat(),
         factors,
+        totals: gathered.totals,
         narrowed: gathered.narrowed && dense_columns > 0,
         notes,
     })

@@ -10,7 +10,7 @@ mod stage;
 mod table;
 
 pub use classes::{ClassNames, value_of};
-pub use roles::{RowColumns, RowFacts};
+pub use roles::{RowColumns, RowFacts, TrialTotals};
 
 use crate::Result;
 use crate::engine::Cancel;
@@ -168,6 +168,7 @@ pub struct Factor {
 }
 
 /// Data that is ready to be fitted.
+#[derive(Clone)]
 pub struct Encoded {
     /// The design matrix.
     pub matrix: std::sync::Arc<Matrix>,
@@ -183,6 +184,8 @@ pub struct Encoded {
     pub feature_of_column: Vec<u32>,
     /// The categorical columns.
     pub factors: Vec<Factor>,
+    /// What the likelihood needs if rows count trials.
+    pub totals: TrialTotals,
     /// Whether values were narrowed to f32.
     pub narrowed: bool,
     /// How the data was read, and what was left out.

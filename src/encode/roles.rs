@@ -31,6 +31,27 @@ pub struct RowFacts {
     pub weights: Option<Vec<f64>>,
     /// Offsets.
     pub offsets: Option<Vec<f64>>,
+    /// With trials, what the likelihood needs beside the loss.
+    pub totals: TrialTotals,
+}
+
+/// Weighted sums over rows that count trials. Without trials, all are zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TrialTotals {
+    /// The rows.
+    pub observations: f64,
+    /// ln (trials choose successes).
+    pub log_binomials: f64,
+    /// The loss of predicting each row's own share.
+    pub least_loss: f64,
+}
+
+impl std::ops::AddAssign for TrialTotals {
+    fn add_assign(&mut self, other: Self) {
+        self.observations += other.observations;
+        self.log_binomials += other.log_binomials;
+        self.least_loss += other.least_loss;
+    }
 }
 
 impl RowColumns {
@@ -114,6 +135,18 @@ impl RowColumns {
                         );
                     }
                     facts.labels.push(if trials > 0.0 { (successes / trials) as f32 } else { 0.0 });
+                    let (weight, counts) =
+                        (if trials > 0.0 { weights[row] } else { 0.0 }, [successes, trials - successes]);
+                    let log_factorial = |count: f64| statrs::function::gamma::ln_gamma(count + 1.0);
+                    facts.totals += TrialTotals {
+                        observations: weight,
+                        log_binomials: weight * (log_factorial(trials) - counts.map(log_factorial).iter().sum::<f64>()),
+                        least_loss: counts
+                            .iter()
+                            .filter(|&&count| count > 0.0)
+                            .map(|count| -weight * count * (count / trials).ln())
+                            .sum(),
+                    };
                     weights[row] *= trials;
                 }
             }

@@ -4,7 +4,9 @@
 //! y its label, s its weight, z its logit, p = sigmoid(z), r = s(p − y) its residual, and
 //! h = s·p(1 − p) its curvature. With more than two classes, h = s·Σₖ pₖ(1 − pₖ).
 
+pub mod classes;
 pub mod cpu;
+pub mod folds;
 pub mod gpu;
 pub mod reference;
 
@@ -88,8 +90,13 @@ impl<'a> Want<'a> {
         matches!(self, Self::Curvature | Self::Gram(_))
     }
 
-    fn gram(self) -> Option<Gram<'a>> {
+    fn any_gram(self) -> Option<Gram<'a>> {
         if let Self::Gram(gram) = self { Some(gram) } else { None }
+    }
+
+    /// The Gram matrix to draw rows for. One by class is made from all rows afterwards.
+    fn gram(self, shape: &Shape) -> Option<Gram<'a>> {
+        self.any_gram().filter(|gram| !gram.by_class || shape.outputs() == 1)
     }
 }
 
@@ -102,11 +109,13 @@ pub struct Gram<'a> {
     pub seed: u32,
     /// Sums of columns to use in place of the columns.
     pub groups: Option<&'a Groups>,
+    /// With many classes: the whole Hessian from all rows, with the block Σ s·pₖ(δₖₗ − pₗ)·xxᵀ for classes k and l.
+    pub by_class: bool,
 }
 
 impl Gram<'_> {
-    /// Every row and column.
-    pub const EXACT: Self = Self { rate: f64::INFINITY, seed: 0, groups: None };
+    /// Every row, column and class.
+    pub const EXACT: Self = Self { rate: f64::INFINITY, seed: 0, groups: None, by_class: true };
 
     fn side(&self, shape: &Shape) -> usize {
         1 + self.groups.map_or(shape.columns, |groups| groups.count)
@@ -144,7 +153,9 @@ pub struct Sums {
     pub hxx: Vec<f64>,
     /// The estimate of Σ h·xxᵀ.
     pub gram: Symmetric,
-    /// The largest |z| of a row that has weight.
+    /// With a Gram matrix and many classes: an estimate of Σ s(diag p − ppᵀ).
+    pub class_curvature: Symmetric,
+    /// The largest |z| of a row that has weight or, with many classes, the largest spread of its logits.
     pub largest_logit: f64,
 }
 
@@ -164,6 +175,7 @@ impl Sums {
         add_scaled(1.0, &other.hx, &mut self.hx);
         add_scaled(1.0, &other.hxx, &mut self.hxx);
         add_scaled(1.0, &other.gram.values, &mut self.gram.values);
+        add_scaled(1.0, &other.class_curvature.values, &mut self.class_curvature.values);
         self.largest_logit = self.largest_logit.max(other.largest_logit);
     }
 }

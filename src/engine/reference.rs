@@ -39,41 +39,58 @@ impl Reference {
 
     fn answer(&self, spans: &[Span], request: &Request, cancel: &Cancel) -> Result<Sums> {
         let mut sums = Sums::zeros(self.shape(), request.want);
-        sums.gram = Symmetric::zeros(request.want.gram().map_or(0, |gram| gram.side(self.shape())));
+        let (shape, width) = (self.shape(), 1 + self.shape().columns);
+        let whole = request.want.any_gram().is_some() && request.want.gram(shape).is_none();
+        sums.gram = Symmetric::zeros(
+            request.want.gram(shape).map_or(if whole { shape.parameters() } else { 0 }, |gram| gram.side(shape)),
+        );
         for (&Span { block, base, .. }, row) in
             spans.iter().flat_map(|span| span.rows.clone().map(move |row| (span, row)))
         {
             cancel.check()?;
             let x = self.row(block, row);
-            let z: f64 = x.iter().map(|&(j, x)| x * request.coefficients[j]).sum();
-            let (y, s) = (f64::from(block.labels[row]), block.weight(row));
-            let held_out = block.folds.as_ref().is_some_and(|folds| Some(folds[row]) == request.held_out);
+            let z: Vec<f64> =
+                request.coefficients.chunks(width).map(|w| x.iter().map(|&(j, x)| x * w[j]).sum()).collect();
+            let (y, s, held_out) =
+                (f64::from(block.labels[row]), block.weight(row), block.is_in(request.held_out, row));
             if matches!(request.want, Want::LargestLogit) {
-                sums.largest_logit = sums.largest_logit.max(if s > 0.0 && !held_out { z.abs() } else { 0.0 });
+                let spread = if let [z] = z[..] {
+                    z.abs()
+                } else {
+                    z.iter().flat_map(|a| z.iter().map(move |b| a - b)).fold(0.0, f64::max)
+                };
+                sums.largest_logit = sums.largest_logit.max(if s > 0.0 && !held_out { spread } else { 0.0 });
                 continue;
             }
 
-            let z = z + block.offset(row);
-            let loss = s * (y * softplus(-z) + (1.0 - y) * softplus(z));
+            let Terms { loss, p, q, residuals } =
+                if let [z] = z[..] { logistic(z + block.offset(row), y) } else { softmax(&z, y as usize) };
             if held_out {
-                sums.held_out_loss += loss;
+                sums.held_out_loss += s * loss;
                 continue;
             }
-            let (p, q) = (sigmoid(z), sigmoid(-z));
-            let (r, h) = (s * ((1.0 - y) * p - y * q), s * p * q);
-            sums.loss += loss;
+            let h: f64 = p.iter().zip(&q).map(|(p, q)| s * p * q).sum();
+            sums.loss += s * loss;
             for &(j, x) in &x {
-                sums.gradient[j] += r * x;
+                residuals.iter().enumerate().for_each(|(k, r)| sums.gradient[k * width + j] += s * r * x);
                 if request.want.has_curvature() {
                     sums.hx[j] += h * x;
                     sums.hxx[j] += h * x * x;
                 }
             }
-            if let Want::Gram(gram) = request.want
+            if whole {
+                for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {
+                    let curvature = s * p[k] * if k == l { q[k] } else { -p[l] };
+                    add_outer_product(&mut sums.gram, (k * width, l * width), curvature, &x);
+                }
+            } else if let Want::Gram(gram) = request.want
                 && f64::from(random::uniform(gram.seed, base + row)) < gram.rate * h
             {
-                add_outer_product(&mut sums.gram, h.max(1.0 / gram.rate), &grouped(x, gram));
+                add_outer_product(&mut sums.gram, (0, 0), h.max(1.0 / gram.rate), &grouped(x, gram));
             }
+        }
+        if let Some(gram) = request.want.any_gram().filter(|_| shape.outputs() > 1) {
+            sums.class_curvature = super::classes::own_curvature(&self.0, request, gram);
         }
         Ok(sums)
     }
@@ -88,6 +105,34 @@ impl Reference {
         }
         x
     }
+}
+
+/// One row's loss and, for each output, p, 1 − p and p − y.
+struct Terms {
+    loss: f64,
+    p: Vec<f64>,
+    q: Vec<f64>,
+    residuals: Vec<f64>,
+}
+
+fn logistic(z: f64, y: f64) -> Terms {
+    let (p, q) = (sigmoid(z), sigmoid(-z));
+    Terms {
+        loss: y * softplus(-z) + (1.0 - y) * softplus(z),
+        p: vec![p],
+        q: vec![q],
+        residuals: vec![(1.0 - y) * p - y * q],
+    }
+}
+
+fn softmax(z: &[f64], y: usize) -> Terms {
+    let largest = z.iter().copied().fold(f64::MIN, f64::max);
+    let total: f64 = z.iter().map(|z| (z - largest).exp()).sum();
+    let p: Vec<f64> = z.iter().map(|z| (z - largest).exp() / total).collect();
+    let others = |k: usize| if p[k] < 0.5 { 1.0 - p[k] } else { p[..k].iter().chain(&p[k + 1..]).sum() };
+    let q: Vec<f64> = (0..p.len()).map(others).collect();
+    let loss = if p[y] < 0.5 { largest - z[y] + total.ln() } else { -(-q[y]).ln_1p() };
+    Terms { loss, residuals: (0..p.len()).map(|k| if k == y { -q[k] } else { p[k] }).collect(), p, q }
 }
 
 /// 1 / (1 + e⁻ᶻ)
@@ -107,10 +152,10 @@ fn grouped(x: Row, gram: Gram) -> Row {
     std::iter::once(x[0]).chain(members).collect()
 }
 
-fn add_outer_product(gram: &mut Symmetric, weight: f64, x: &Row) {
+fn add_outer_product(gram: &mut Symmetric, (top, left): (usize, usize), weight: f64, x: &Row) {
     for &(i, a) in x {
-        for &(j, b) in x.iter().filter(|&&(j, _)| j >= i) {
-            gram.values[i * gram.side + j] += weight * a * b;
+        for &(j, b) in x.iter().filter(|&&(j, _)| left + j >= top + i) {
+            gram.values[(top + i) * gram.side + left + j] += weight * a * b;
         }
     }
 }

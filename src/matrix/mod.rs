@@ -3,6 +3,7 @@
 mod buffer;
 mod dense;
 mod frame;
+mod rows;
 mod sample;
 mod sparse;
 mod summary;
@@ -54,6 +55,11 @@ impl Block {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// Whether a row is in this fold.
+    pub fn is_in(&self, fold: Option<u8>, row: usize) -> bool {
+        self.folds.as_ref().is_some_and(|folds| Some(folds[row]) == fold)
+    }
+
     /// One row's offset.
     pub fn offset(&self, row: usize) -> f64 {
         self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
@@ -93,6 +99,12 @@ impl Shape {
     /// The values that a pass reads.
     pub fn values(&self) -> usize {
         self.rows * self.dense_columns + self.sparse_values
+    }
+
+    /// The mean loss of predicting each class's share for every row.
+    pub fn entropy(&self) -> f64 {
+        let shares = self.class_weights.iter().map(|weight| weight / self.weight());
+        shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
     }
 
     /// The sum of all weights, S.

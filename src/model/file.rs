@@ -104,8 +104,24 @@ impl Model {
             (errors.intercepts.len(), errors.coefficients.len()) == (outputs, outputs)
                 && errors.coefficients.iter().all(|row| row.len() == width)
         });
+        let path_fits = self.path.as_ref().is_none_or(|path| {
+            let lists = [&path.log_loss, &path.standard_errors]
+                .into_iter()
+                .chain(path.features.iter().map(|feature| &feature.standardized));
+            let in_model = path.features.iter().all(|feature| feature.feature < width && feature.output < outputs);
+            let is_positive = path.lambdas.iter().all(|&lambda| lambda > 0.0);
+            in_model
+                && is_positive
+                && path.chosen < path.lambdas.len()
+                && lists.map(Vec::len).all(|length| length == path.lambdas.len())
+        });
         let names_fit = self.features.as_ref().is_none_or(|names| names.len() == width);
-        let fits = encoder_fits && errors_fit && names_fit && self.coefficients.iter().all(|row| row.len() == width);
+        let fits = encoder_fits
+            && path_fits
+            && !self.fit.history.is_empty()
+            && errors_fit
+            && names_fit
+            && self.coefficients.iter().all(|row| row.len() == width);
         (!fits).then_some("its features, coefficients and encoder do not match")
     }
 }

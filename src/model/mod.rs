@@ -28,6 +28,8 @@ pub struct Model {
     pub penalty: AppliedPenalty,
     /// How the fit went.
     pub fit: Fit,
+    /// What cross-validation saw, if it chose the penalty.
+    pub path: Option<Path>,
     /// How data becomes features.
     pub encoder: Encoder,
 }
@@ -63,18 +65,58 @@ pub struct Fit {
     pub objective: f64,
     /// The log-likelihood of the training data.
     pub log_likelihood: f64,
+    /// That of the model without features.
+    pub null_log_likelihood: f64,
+    /// That of a perfect fit. It is zero unless rows count trials.
+    pub saturated_log_likelihood: f64,
+    /// The mean loss, without the penalty.
+    pub log_loss: f64,
+    /// The number of parameters that were estimated, unless all are penalised.
+    pub parameters: Option<usize>,
     /// The rows that were used.
     pub rows: usize,
-    /// Their total weight.
-    pub weight: f64,
+    /// The same, with each counted as often as its weight says.
+    pub observations: f64,
     /// The solver's steps.
     pub iterations: usize,
     /// Its reads of the data, as a multiple of the data's size.
     pub passes: f64,
     /// Starts with `cpu`, `gpu` or `reference`.
     pub device: String,
+    /// Why there are no standard errors.
+    pub no_standard_errors: Option<String>,
     /// The objective at the start and after each step.
     pub history: Vec<f64>,
+}
+
+/// The path of cross-validation. Each list has an entry for each λ.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Path {
+    /// The number of folds.
+    pub folds: usize,
+    /// From the largest down.
+    pub lambdas: Vec<f64>,
+    /// The mean over all held-out rows.
+    pub log_loss: Vec<f64>,
+    /// Its standard error, from the spread between folds.
+    pub standard_errors: Vec<f64>,
+    /// The non-zero coefficients of the fit on all rows.
+    pub non_zero: Vec<usize>,
+    /// The index of the λ that was chosen.
+    pub chosen: usize,
+    /// The largest coefficients of the fit on all rows.
+    pub features: Vec<PathFeature>,
+}
+
+/// One coefficient along the path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PathFeature {
+    /// The feature's index.
+    pub feature: usize,
+    /// Its row of coefficients.
+    pub output: usize,
+    /// The coefficient times its column's scale, at each λ.
+    pub standardized: Vec<f64>,
 }
 
 impl Model {

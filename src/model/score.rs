@@ -21,6 +21,8 @@ pub struct Ask {
     pub labels: bool,
     /// The labels' column, if not the one that the model was trained on.
     pub target: Option<String>,
+    /// Numeric features whose values to hand on.
+    pub features: Vec<usize>,
     /// Stops the work.
     pub cancel: Cancel,
 }
@@ -32,6 +34,8 @@ pub struct Scored {
     pub logits: Vec<f64>,
     /// The columns of [`Ask::keep`].
     pub kept: Vec<Text>,
+    /// The values of each of [`Ask::features`].
+    pub features: Vec<Vec<f64>>,
     /// Each row's class or, with trials, its share of successes.
     pub labels: Vec<f32>,
     /// Each row's weight, if the model was trained with weights and the data has them.
@@ -83,10 +87,8 @@ impl Model {
             let (likelier, unlikelier) = (1.0 / (1.0 + e), e / (1.0 + e));
             return out.copy_from_slice(&if z >= 0.0 { [unlikelier, likelier] } else { [likelier, unlikelier] });
         }
-        let largest = logits.iter().copied().fold(f64::MIN, f64::max);
-        out.iter_mut().zip(logits).for_each(|(p, z)| *p = (z - largest).exp());
-        let total: f64 = out.iter().sum();
-        out.iter_mut().for_each(|p| *p /= total);
+        out.copy_from_slice(logits);
+        crate::engine::classes::softmax(out);
     }
 
     /// The class to predict, given one row's logits. With two classes, the second if p ≥ 0.5.
@@ -121,6 +123,7 @@ impl Model {
             Ok(map(Scored {
                 logits: self.part_logits(&part, 0..lines.len(), known.start)?,
                 labels,
+                features: values_of(&part, 0..lines.len(), &ask.features, known.start),
                 ..Scored::default()
             }))
         };
@@ -174,10 +177,11 @@ impl Model {
             let logits = self
                 .part_logits(part, rows.clone(), array.first_index.unwrap_or(0) as usize)
                 .or_else(|error| array.check_finite().and(Err(error)))?;
+            let features = values_of(part, rows.clone(), &ask.features, array.first_index.unwrap_or(0) as usize);
             let rows = base + rows.start..base + rows.end;
             let labels = labels.as_ref().map_or_else(Vec::new, |labels| labels[rows.clone()].to_vec());
             let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());
-            Ok(map(Scored { logits, labels, weights, kept: Vec::new() }))
+            Ok(map(Scored { logits, labels, weights, features, kept: Vec::new() }))
         };
         if let [only] = &pieces[..] {
             return consume(score(only)?);
@@ -228,4 +232,15 @@ impl Model {
         }
         Ok(logits)
     }
+}
+
+fn values_of(part: &ArrayPart, rows: Range<usize>, features: &[usize], first_index: usize) -> Vec<Vec<f64>> {
+    let value = |row: usize, feature: usize| {
+        let mut found = if feature < part.dense.columns { part.dense.at(row, feature) } else { 0.0 };
+        part.sparse.iter().for_each(|sparse| {
+            sparse.for_each_in(row, |column, x| found += if column == feature + first_index { x } else { 0.0 })
+        });
+        found
+    };
+    features.iter().map(|&feature| rows.clone().map(|row| value(row, feature)).collect()).collect()
 }

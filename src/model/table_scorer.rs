@@ -16,7 +16,7 @@ pub struct TableScorer<'a> {
     /// The features' columns, then the kept ones, then those of `roles`.
     pub plan: Vec<(usize, Parse)>,
     terms: Vec<Term<'a>>,
-    kept: usize,
+    ask: &'a Ask,
     roles: RowColumns,
     unlabelled: AtomicUsize,
 }
@@ -69,7 +69,7 @@ impl<'a> Term<'a> {
 }
 
 impl<'a> TableScorer<'a> {
-    pub fn new(model: &'a Model, encoder: &'a Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Self> {
+    pub fn new(model: &'a Model, encoder: &'a Encoder, table: &'a dyn Table, ask: &'a Ask) -> Result<Self> {
         let (columns, mut roles) = match encoder {
             Encoder::Table(encoder) => {
                 (encoder.columns.iter().map(Cow::Borrowed).collect(), encoder.row_columns.clone())
@@ -119,7 +119,7 @@ impl<'a> TableScorer<'a> {
             },
         };
         plan.extend(roles.plan(table)?);
-        Ok(Self { model, table, plan, terms, kept: ask.keep.len(), roles, unlabelled: AtomicUsize::new(0) })
+        Ok(Self { model, table, plan, terms, ask, roles, unlabelled: AtomicUsize::new(0) })
     }
 
     pub fn score(&self, mut batch: Batch) -> Result<Scored> {
@@ -190,9 +190,15 @@ impl<'a> TableScorer<'a> {
                 *label = class_of[*label as usize].ok_or_else(unknown)? as f32;
             }
         }
+        let values = |&feature: &usize| {
+            let index = self.terms.partition_point(|term| term.first_feature < feature);
+            let Rule::Number { mean, .. } = self.terms[index].column.rule else { panic!("the feature is not numeric") };
+            batch.columns[index].numbers().values.iter().map(|&x| if x.is_nan() { mean } else { x }).collect()
+        };
+        let features = self.ask.features.iter().map(values).collect();
         let as_text = |column| if let Column::Text(text) = column { text } else { Text::default() };
-        let kept = batch.columns.into_iter().skip(self.terms.len()).take(self.kept).map(as_text).collect();
-        Ok(Scored { logits, kept, labels: facts.labels, weights: facts.weights })
+        let kept = batch.columns.into_iter().skip(self.terms.len()).take(self.ask.keep.len()).map(as_text).collect();
+        Ok(Scored { logits, kept, features, labels: facts.labels, weights: facts.weights })
     }
 
     /// The level of each distinct cell. Counts the cells that training has nothing to say about.
@@ -260,9 +266,15 @@ fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Box
         _ => {
             let index: Lookup<&str> = table.columns().iter().map(String::as_str).zip(0..).collect();
             // A column that the model needs under its own name cannot stand in for another.
-            let needed: Vec<usize> = if let Encoder::Table(trained) = encoder { trained.columns.iter().filter_map(|column| index.get(column.name.as_str()).copied()).collect() } else { Vec::new() };
+            let needed: Vec<usize> = if let Encoder::Table(trained) = encoder {
+                trained.columns.iter().filter_map(|column| index.get(column.name.as_str()).copied()).collect()
+            } else {
+                Vec::new()
+            };
             let is_needed = move |column: usize| needed.contains(&column);
-            return Ok(Box::new(move |name| index.get(name).copied().or_else(|| table.position(name).filter(|&column| !is_needed(column)))));
+            return Ok(Box::new(move |name| {
+                index.get(name).copied().or_else(|| table.position(name).filter(|&column| !is_needed(column)))
+            }));
         }
     };
     // The columns after the target move up by one if it is absent.

@@ -154,7 +154,11 @@ impl TextBuilder {
 pub fn tidy(text: &str) -> String {
     use unicode_normalization::UnicodeNormalization;
     let visible = text.nfc().filter(|letter| !matches!(letter, '\u{200b}' | '\u{2060}' | '\u{feff}'));
-    visible.map(|letter| if matches!(letter, '\u{a0}' | '\u{202f}') { ' ' } else { letter }).collect::<String>().trim().into()
+    visible
+        .map(|letter| if matches!(letter, '\u{a0}' | '\u{202f}') { ' ' } else { letter })
+        .collect::<String>()
+        .trim()
+        .into()
 }
 
 impl Text {

@@ -178,6 +178,23 @@ impl Source {
         Ok(Self::Table(Arc::new(arrow::Arrow::in_memory(schema, batches, options)?)))
     }
 
+    /// Gives each row of an array, or of LIBSVM text, a weight from an NPY vector.
+    pub fn with_weights_from(self, path: &std::path::Path) -> Result<Self> {
+        let array = match self {
+            Self::Array(array) => array,
+            Self::Libsvm(text) => text.read(false, &Default::default())?,
+            Self::Table(_) => bad_input!("a table holds its own weights. Name their column"),
+        };
+        let (ArrayPart { name, dense, .. }, _) = npy::open(&DataFile::open(path)?)?;
+        if (dense.rows, dense.columns) != (array.rows(), 1) {
+            bad_input!("{name} must have one weight for each of the {} rows", array.rows());
+        }
+        Ok(Self::Array(Array {
+            weights: Some((0..dense.rows).map(|row| dense.at(row, 0)).collect::<Vec<_>>().into()),
+            ..array
+        }))
+    }
+
     /// Opens files, folders of parts, or `-` for standard input. All must share a format. `labels` names the labels of an array.
     pub fn open(paths: &[PathBuf], labels: Option<&std::path::Path>, options: &ReadOptions) -> Result<Self> {
         let files = DataFile::open_all(paths)?;

@@ -55,7 +55,9 @@ pub trait Table: Send + Sync {
         let columns = self.columns();
         match self.position(name).or((name == "last").then(|| columns.len().checked_sub(1)).flatten()) {
             Some(column) => Ok(column),
-            None if self.has_header() => bad_input!("{} has no column {}. Use one of {}", self.name(), quoted(name), listed(columns)),
+            None if self.has_header() => {
+                bad_input!("{} has no column {}. Use one of {}", self.name(), quoted(name), listed(columns))
+            }
             None => bad_input!(
                 "{} has no column {}. It was read without a header, so its columns are 1 to {}. If it has one, use --header",
                 self.name(),

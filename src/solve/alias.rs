@@ -1,6 +1,7 @@
 //! Finds the columns that earlier ones determine.
 
-use super::metric::Metric;
+use super::hessian::Hessian;
+use super::metric::{Metric, OutputMetric};
 use super::newton::{LEAST_F32_PIVOT, evaluate_finite};
 use super::objective::Objective;
 use super::plan::Plan;
@@ -26,23 +27,22 @@ pub fn aliased(
     let mut objective = Objective::new(engine, &unpenalised, settings);
     let (zero, weight) = (vec![0.0; engine.shape().parameters()], engine.shape().weight());
     // Columns that are independent in a sample are independent in the data. Most data is cleared this way.
-    let mut plan = Plan::new(engine, None, settings.seed);
-    let mut point = evaluate_finite(&mut objective, &zero, Want::Gram(plan.gram(weight / 4.0)))?;
-    let sampled = super::objective::Point {
-        hx: point.gram.row(0).to_vec(),
-        hxx: (0..point.gram.side).map(|j| point.gram.at(j, j)).collect(),
-        ..point
-    };
-    let all_seen = order.iter().all(|&j| sampled.hxx[1 + j] > 0.0);
-    if all_seen && Metric::new(&sampled, None, &unpenalised, weight).smallest_pivot() > 10.0 * LEAST_F32_PIVOT {
+    let mut plan = Plan::new(engine, None, &unpenalised, settings.seed);
+    let gram = Gram { by_class: false, ..plan.gram(weight / 4.0) };
+    let mut point = evaluate_finite(&mut objective, &zero, Want::Gram(gram))?;
+    point.hx = point.gram.row(0).to_vec();
+    point.hxx = (0..point.gram.side).map(|j| point.gram.at(j, j)).collect();
+    let hessian = Hessian::new(&mut point, None, &unpenalised, weight);
+    let smallest_pivot = Metric::Output(OutputMetric::new(&hessian, &unpenalised, 1.0)).smallest_pivot();
+    if order.iter().all(|&j| point.hxx[1 + j] > 0.0) && smallest_pivot > 10.0 * LEAST_F32_PIVOT {
         return Ok((Vec::new(), objective.passes));
     }
-    point = sampled;
-    if !plan.is_exact() || objective.precision != Precision::Double {
+    let mut exact = hessian.gram;
+    if gram.rate.is_finite() || objective.precision != Precision::Double {
         objective.precision = Precision::Double;
-        point = evaluate_finite(&mut objective, &zero, Want::Gram(Gram::EXACT))?;
+        exact = evaluate_finite(&mut objective, &zero, Want::Gram(Gram { by_class: false, ..Gram::EXACT }))?.gram;
     }
-    Ok((eliminate(&point.gram, order, !problem.held[0]), objective.passes))
+    Ok((eliminate(&exact, order, !problem.held[0]), objective.passes))
 }
 
 /// A Cholesky factorisation in the given order, which passes over each column that has nothing left.

@@ -1,6 +1,7 @@
 //! Batch gradient descent, θ ← θ − α∇F.
 
-use super::metric::Metric;
+use super::hessian::Hessian;
+use super::metric::{Metric, OutputMetric};
 use super::newton::{self, evaluate_finite};
 use super::objective::{Objective, Point};
 use super::start::{self, Start};
@@ -28,7 +29,7 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
     let zero = vec![0.0; objective.shape().parameters()];
     let mut point = evaluate_finite(&mut objective, &zero, Want::Curvature)?;
     objective.record(&point);
-    let (problem, steps) = (objective.problem, objective.settings.max_iterations);
+    let (problem, steps) = (objective.problem.clone(), objective.settings.max_iterations);
     let mut optimum = None;
     let mut stuck = false;
 
@@ -36,7 +37,7 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
         let rate = |j: usize, scale: f64| if problem.held[j] { 0.0 } else { learning_rate / (scale * scale) };
         let origins = units.iter().map(|(shift, scale)| -shift * scale).collect();
         let rates = (1..).zip(units).map(|(j, &(_, scale))| rate(j, scale)).collect();
-        let metric = Metric::diagonal(rate(0, 1.0), origins, rates);
+        let metric = Metric::Output(OutputMetric::diagonal(rate(0, 1.0), origins, rates));
         for _ in 0..steps {
             metric.solve(&mut point.gradient);
             add_scaled(-1.0, &point.gradient, &mut point.theta);
@@ -47,7 +48,8 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
             objective.record(&point);
         }
     } else {
-        let metric = Metric::new(&point, None, problem, objective.shape().weight());
+        let hessian = Hessian::new(&mut point, None, &problem, objective.shape().weight());
+        let metric = Metric::Output(OutputMetric::new(&hessian, &problem, 1.0));
         let mut rate = 1.0;
         while objective.iterations() < steps && !stuck {
             let mut step: Vec<f64> = point.gradient.iter().map(|gradient| -rate * gradient).collect();
@@ -80,8 +82,12 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
 fn probe(objective: &mut Objective, point: &Point) -> Result<Solution> {
     let settings = Settings { max_iterations: 1_000, progress: &|_| {}, ..objective.settings };
     let plain = start::intercept_only(objective);
-    let start = Start { theta: point.theta.clone(), to_beat: Some(std::f64::consts::LN_2), ..plain };
-    let optimum = newton::minimise(Objective::new(objective.engine, objective.problem, settings), start)?;
+    let start = Start {
+        theta: point.theta.clone(),
+        to_beat: Some((objective.shape().class_weights.len() as f64).ln()),
+        ..plain
+    };
+    let optimum = newton::minimise(Objective::new(objective.engine, &objective.problem, settings), start)?;
     objective.passes += optimum.passes;
     Ok(optimum)
 }

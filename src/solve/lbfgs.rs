@@ -9,10 +9,10 @@ const MEMORY: usize = 20;
 const LONG: usize = 200_000;
 const SHORT_MEMORY: usize = 4;
 
-struct Pair {
-    step: Vec<f64>,
+pub struct Pair {
+    pub step: Vec<f64>,
     /// The change of the gradient over the step.
-    change: Vec<f64>,
+    pub change: Vec<f64>,
     /// step·change
     curvature: f64,
 }
@@ -25,6 +25,11 @@ pub struct Memory {
 impl Memory {
     pub fn clear(&mut self) {
         self.pairs.clear();
+    }
+
+    /// From the oldest on.
+    pub fn pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.pairs.iter()
     }
 
     pub fn remember(&mut self, from: &Point, to: &Point) {

@@ -13,7 +13,7 @@ pub struct Accepted {
     pub gain: f64,
 }
 
-/// `slope` is ∇F·step at `from`, and negative. Returns `None` if no length helps.
+/// `slope` is ∇F·step at `from`, with the L1 term's change over the whole step, and negative. Returns `None` if no length helps.
 pub fn search(
     objective: &mut Objective,
     from: &Point,
@@ -22,14 +22,14 @@ pub fn search(
     want: Want,
 ) -> Result<Option<Accepted>> {
     let noise = objective.noise() * from.value;
-    let mut length = 1.0;
+    let (mut length, lasso) = (1.0, objective.problem.lasso_change(&from.theta, step));
     for attempt in 0..40 {
         let point = objective.at(tabulate(step.len(), |j| from.theta[j] + length * step[j]), want)?;
         if !point.is_finite() {
             length *= 1e-3;
             continue;
         }
-        let (fall, end_slope) = (from.value - point.value, dot(&point.gradient, step));
+        let (fall, end_slope) = (from.value - point.value, dot(&point.gradient, step) + lasso);
         let expected = -slope * length;
         if expected > 30.0 * noise {
             if fall >= 1e-4 * expected {

@@ -1,15 +1,18 @@
 //! The iteration loop, in f64. It knows no device, no file and no storage: only [`Engine`].
 //!
-//! θ is `[intercept, coefficients…]` in working units, and F(θ) is the mean loss plus the penalty.
+//! θ is `[intercept, coefficients…]` for each output, in working units, and F(θ) is the mean loss plus the penalty.
 
 mod alias;
 mod descent;
+mod hessian;
 mod lbfgs;
 mod line_search;
 mod metric;
 mod newton;
 mod objective;
 mod plan;
+mod proximal;
+mod quadratic;
 mod start;
 
 pub use alias::aliased;
@@ -24,11 +27,13 @@ use serde::{Deserialize, Serialize};
 /// Data with at most this many values is finished in f64, to the last digit.
 pub const SMALL_DATA: usize = 1_000_000;
 
-/// What is minimised, besides the loss. `ridge` and `held` have an entry for the intercept, then one for each column.
+/// What is minimised, besides the loss. `ridge`, `lasso` and `held` serve every output. They have an entry for the intercept, then one for each column.
 #[derive(Clone, Debug)]
 pub struct Problem {
     /// The penalty has the term ½·ridgeⱼ·θⱼ².
     pub ridge: Vec<f64>,
+    /// It also has the term lassoⱼ·|θⱼ|. Empty if there is no such term.
+    pub lasso: Vec<f64>,
     /// Parameters that stay at zero.
     pub held: Vec<bool>,
     /// The sparse columns in the order that the data had them, if that is not their own.
@@ -38,12 +43,37 @@ pub struct Problem {
 impl Problem {
     /// Plain cross-entropy.
     pub fn unpenalised(columns: usize) -> Self {
-        Self { ridge: vec![0.0; 1 + columns], held: vec![false; 1 + columns], neighbours: Vec::new() }
+        Self {
+            ridge: vec![0.0; 1 + columns],
+            lasso: Vec::new(),
+            held: vec![false; 1 + columns],
+            neighbours: Vec::new(),
+        }
+    }
+
+    /// Whether a parameter has any penalty.
+    pub fn is_penalised(&self, j: usize) -> bool {
+        self.ridge[j] > 0.0 || self.lasso.get(j).is_some_and(|&lasso| lasso > 0.0)
+    }
+
+    /// The same with the penalty multiplied.
+    pub fn scaled(&self, factor: f64) -> Self {
+        let scale = |strengths: &[f64]| strengths.iter().map(|strength| factor * strength).collect();
+        Self { ridge: scale(&self.ridge), lasso: scale(&self.lasso), ..self.clone() }
+    }
+
+    /// How much the L1 term grows along a step.
+    fn lasso_change(&self, theta: &[f64], step: &[f64]) -> f64 {
+        let change = |((&theta, &step), lasso): ((&f64, &f64), &f64)| {
+            lasso
+                * if theta * (theta + step) > 0.0 { step * theta.signum() } else { (theta + step).abs() - theta.abs() }
+        };
+        theta.iter().zip(step).zip(self.lasso.iter().cycle()).map(change).sum()
     }
 
     /// For each column that is not held, whether it is free of any penalty.
     fn free_columns(&self) -> impl Iterator<Item = bool> {
-        (1..self.held.len()).filter(|&j| !self.held[j]).map(|j| self.ridge[j] == 0.0)
+        (1..self.held.len()).filter(|&j| !self.held[j]).map(|j| !self.is_penalised(j))
     }
 }
 
@@ -110,17 +140,53 @@ pub struct Solution {
     pub history: Vec<f64>,
     /// Reads of the matrix, as a multiple of its size.
     pub passes: f64,
-    /// Σ h·xxᵀ over all rows at θ, if the solver needed it.
+    /// The Hessian of the summed loss at θ, if the solver needed it.
     pub information: Option<Symmetric>,
     /// The least share of a column's size that the others did not explain, in the last Hessian.
     pub smallest_pivot: f64,
 }
 
 /// The default solver: L-BFGS whose first guess is the inverse of a sampled Hessian.
-pub fn minimise(engine: &dyn Engine, problem: &Problem, settings: Settings) -> Result<Solution> {
+pub fn minimise(
+    engine: &dyn Engine,
+    problem: &Problem,
+    guess: Option<Vec<f64>>,
+    settings: Settings,
+) -> Result<Solution> {
     let mut objective = Objective::new(engine, problem, settings);
-    let start = start::choose(&mut objective)?;
+    let start = match guess {
+        Some(theta) => start::Start { theta, ..start::intercept_only(&objective) },
+        None => start::choose(&mut objective)?,
+    };
     newton::minimise(objective, start)
+}
+
+/// One point of a path.
+pub struct Waypoint<'a> {
+    /// θ.
+    pub coefficients: &'a [f64],
+    /// The summed loss of the rows that the engine holds out.
+    pub held_out_loss: f64,
+}
+
+/// Gets near the optimum with the penalty multiplied by each of `strengths` in turn, each time from the last one.
+pub fn follow_path(
+    engine: &dyn Engine,
+    problem: &Problem,
+    strengths: &[f64],
+    settings: Settings,
+    visit: impl FnMut(Waypoint),
+) -> Result<()> {
+    let objective = Objective::new(engine, &problem.scaled(strengths[0]), settings);
+    let start = start::intercept_only(&objective);
+    newton::follow_path(objective, start, strengths.iter().map(|&strength| problem.scaled(strength)), visit)
+}
+
+/// The gradient of the mean loss with only an intercept, if the problem has one.
+pub fn first_gradient(engine: &dyn Engine, problem: &Problem, settings: Settings) -> Result<Vec<f64>> {
+    let mut objective = Objective::new(engine, problem, settings);
+    let theta = start::intercept_only(&objective).theta;
+    Ok(newton::evaluate_finite(&mut objective, &theta, crate::engine::Want::Gradient)?.gradient)
 }
 
 /// Batch gradient descent.

@@ -1,12 +1,13 @@
 //! The default solver's loop: step, renew the Hessian when it is stale, and stop only at the optimum.
 
+use super::hessian::Hessian;
 use super::lbfgs::Memory;
 use super::line_search::{self, Accepted};
-use super::metric::Metric;
+use super::metric::{Metric, OutputMetric};
 use super::objective::{Objective, Point};
 use super::plan::{self, Plan};
 use super::start::{self, Start};
-use super::{SMALL_DATA, Solution, Status};
+use super::{Problem, SMALL_DATA, Solution, Status, Waypoint, proximal};
 use crate::Result;
 use crate::engine::{Precision, Want};
 use crate::error::bad_input;
@@ -23,19 +24,19 @@ pub fn minimise(objective: Objective, start: Start) -> Result<Solution> {
     let Objective { settings, .. } = solver.objective;
     let mut status = solver.run(settings.tolerance, true)?;
     if status == Status::Converged && settings.f64_finish && solver.objective.shape().values() <= SMALL_DATA {
-        let is_newton = solver.plan.groups.is_none();
+        let is_newton = solver.plan.can_be_exact;
         if solver.objective.use_f64() | (is_newton && solver.plan.draw_more(f64::INFINITY)) {
             solver.renew()?;
         }
         // The tolerance is met already, so only a discovery can change the status.
-        let last_digit = if is_newton { 1e-19 } else { 1e-9 };
+        let last_digit = if is_newton { 1e-19 } else { 1e-10 };
         if solver.run(settings.tolerance.min(last_digit), true)? == Status::Separated {
             status = Status::Separated;
         }
     }
-    let information = solver.is_newton().then(|| std::mem::take(&mut solver.point.gram));
+    let information = solver.is_newton().then(|| std::mem::take(&mut solver.hessian.gram));
     Ok(Solution {
-        smallest_pivot: solver.metric.smallest_pivot(),
+        smallest_pivot: if solver.objective.problem.lasso.is_empty() { solver.metric.smallest_pivot() } else { 1.0 },
         ..solver.objective.conclude(solver.point, status, information)
     })
 }
@@ -47,10 +48,34 @@ pub fn approach(objective: Objective, start: Start) -> Result<Solution> {
     Ok(solver.objective.conclude(solver.point, status, None))
 }
 
+/// Gets near the optimum of each problem in turn. The point and the Hessian of one serve the next.
+pub fn follow_path(
+    objective: Objective,
+    start: Start,
+    problems: impl Iterator<Item = Problem>,
+    mut visit: impl FnMut(Waypoint),
+) -> Result<()> {
+    let mut solver = Solver::new(objective, start)?;
+    for problem in problems {
+        if problem.ridge.iter().any(|&ridge| ridge > 0.0) {
+            solver.memory.clear();
+        }
+        if problem.lasso.is_empty() {
+            solver.metric = Metric::new(&solver.hessian, &problem);
+        }
+        solver.objective.switch_to(problem, &mut solver.point);
+        (solver.age, solver.last) = (0, None);
+        solver.run(solver.objective.settings.tolerance, false)?;
+        visit(Waypoint { coefficients: &solver.point.theta, held_out_loss: solver.point.held_out_loss });
+    }
+    Ok(())
+}
+
 struct Solver<'a> {
     objective: Objective<'a>,
     plan: Plan,
     point: Point,
+    hessian: Hessian,
     metric: Metric,
     memory: Memory,
     /// Steps since the metric was made, and about how far they moved a typical logit.
@@ -83,12 +108,12 @@ impl<'a> Solver<'a> {
         let mut groups = None;
         if Plan::needs_groups(engine) {
             let sample = start::sample(&objective).filter(|_| engine.shape().values() > SMALL_DATA);
-            let mut rough = Objective::new(sample.as_deref().unwrap_or(engine), objective.problem, objective.settings);
+            let mut rough = Objective::new(sample.as_deref().unwrap_or(engine), &objective.problem, objective.settings);
             let hxx = evaluate_finite(&mut rough, &start.theta, Want::Curvature)?.hxx;
             objective.count_passes(rough.shape(), rough.passes);
-            groups = Some(plan::coarse_groups(&hxx, objective.problem, engine.shape().dense_columns));
+            groups = Some(plan::coarse_groups(&hxx, &objective.problem, engine.shape().dense_columns));
         }
-        let mut plan = Plan::new(engine, groups, seed);
+        let mut plan = Plan::new(engine, groups, &objective.problem, seed);
         let mut point = evaluate_finite(&mut objective, &start.theta, Want::Gram(plan.gram(start.curvature)))?;
         if start.to_beat.is_some_and(|value| point.value > value) {
             let plain = start::intercept_only(&objective);
@@ -97,16 +122,17 @@ impl<'a> Solver<'a> {
         }
         objective.record(&point);
         // No single row can rule a column whose penalty has as much curvature as a row can have.
-        let (shape, problem) = (objective.shape(), objective.problem);
+        let (shape, problem) = (objective.shape(), &objective.problem);
         let one_row = 0.25 * shape.largest_sparse_value.powi(2) / shape.rows as f64;
         let watches_diagonal = shape.dense_columns > 0
             || (1..=shape.columns).any(|j| !problem.held[j] && 100.0 * problem.ridge[j] < one_row);
         let curvature = point.hx[0];
-        let metric = Metric::diagonal(0.0, Vec::new(), Vec::new());
+        let metric = Metric::Output(OutputMetric::diagonal(0.0, Vec::new(), Vec::new()));
         let mut solver = Self {
             objective,
             plan,
             point,
+            hessian: Hessian::default(),
             metric,
             memory: Memory::default(),
             age: 0,
@@ -134,15 +160,23 @@ impl<'a> Solver<'a> {
     }
 
     fn adopt_gram(&mut self) -> Result<()> {
-        let weight = self.objective.shape().weight();
-        self.metric = Metric::new(&self.point, self.plan.groups.as_ref(), self.objective.problem, weight);
+        let (shape, problem) = (self.objective.shape(), &self.objective.problem);
+        self.hessian = Hessian::new(&mut self.point, self.plan.groups.as_ref(), problem, shape.weight());
+        // Under L1 the metric only shows the pivots, and they mean nothing where columns are expected to repeat.
+        let needs_metric =
+            problem.lasso.is_empty() || (shape.columns == shape.dense_columns && shape.rows > 2 * shape.columns);
+        if needs_metric {
+            self.metric = Metric::new(&self.hessian, problem);
+        }
         (self.age, self.drift) = (0, 0.0);
-        // A coarse Hessian leaves much for the last steps to say.
-        if self.plan.groups.is_none() {
+        // A coarse Hessian, or one that pools the classes, leaves much for the last steps to say.
+        if self.plan.groups.is_none() && (shape.outputs() == 1 || self.plan.is_exact()) {
             self.memory.clear();
         }
         let underflowed = || self.point.hxx.iter().zip(&self.point.hx).any(|(&hxx, &hx)| hxx < 1e-30 && hx != 0.0);
-        if (self.metric.smallest_pivot() < LEAST_F32_PIVOT || underflowed()) && self.objective.use_f64() {
+        if ((needs_metric && self.metric.smallest_pivot() < LEAST_F32_PIVOT) || underflowed())
+            && self.objective.use_f64()
+        {
             return self.renew();
         }
         Ok(())
@@ -159,13 +193,25 @@ impl<'a> Solver<'a> {
         Ok(improved)
     }
 
+    /// The next step, the slope of F along it, and half the Newton decrement, which estimates F − min F.
+    fn propose(&self) -> (Vec<f64>, f64, f64) {
+        let (problem, point) = (&self.objective.problem, &self.point);
+        if problem.lasso.is_empty() {
+            let step = self.memory.step(&point.gradient, |v| self.metric.solve(v));
+            let slope = dot(&point.gradient, &step);
+            return (step, slope, -0.5 * slope);
+        }
+        let (step, gap) = proximal::step(&self.hessian, problem, point, &self.memory, self.objective.noise());
+        let slope = dot(&point.gradient, &step) + problem.lasso_change(&point.theta, &step);
+        (step, slope, gap)
+    }
+
     fn run(&mut self, tolerance: f64, confirm: bool) -> Result<Status> {
         let (mut best_gap, mut idle, mut rescues) = (f64::INFINITY, 0, 0);
         loop {
-            let step = self.memory.step(&self.point.gradient, |v| self.metric.solve(v));
-            let slope = dot(&self.point.gradient, &step);
-            // Half the Newton decrement estimates F − min F. It is no bound, so ask for a tenth.
-            let (gap, allowed) = (-0.5 * slope, 0.1 * self.objective.allowed_gap(self.point.value, tolerance));
+            let (step, slope, gap) = self.propose();
+            // The gap is an estimate and no bound, so ask for a tenth.
+            let allowed = 0.1 * self.objective.allowed_gap(self.point.value, tolerance);
             if self.classifies_every_row() {
                 return Ok(Status::Separated);
             }
@@ -184,7 +230,7 @@ impl<'a> Solver<'a> {
             }
 
             let before = self.point.value;
-            let stepped = slope < 0.0 && self.advance(&step, slope)?;
+            let stepped = slope < 0.0 && self.advance(&step, slope, gap)?;
             let fell = before - self.point.value > self.objective.noise() * before;
             (best_gap, idle) = if fell || gap < 0.7 * best_gap { (gap, 0) } else { (best_gap, idle + 1) };
             if !stepped || idle >= PATIENCE + self.age / 2 {
@@ -214,7 +260,7 @@ impl<'a> Solver<'a> {
             let recent = if self.gains.len() < 20 { 0 } else { self.gains.len() / 5 };
             let settled = self.gains.iter().rev().take(recent).sum::<f64>() <= 10.0 * allowed;
             let credible = (contracting && settled) || gap <= 1e-4 * allowed;
-            if may_separate && self.plan.groups.is_none() {
+            if may_separate && self.plan.can_be_exact {
                 self.plan.draw_more(f64::INFINITY);
                 self.renew()?;
                 return Ok(Verdict::LookAgain);
@@ -271,12 +317,12 @@ impl<'a> Solver<'a> {
     }
 
     /// Takes one step. Returns false if none helped.
-    fn advance(&mut self, step: &[f64], slope: f64) -> Result<bool> {
-        let (problem, weight) = (self.objective.problem, self.objective.shape().weight());
+    fn advance(&mut self, step: &[f64], slope: f64, gap: f64) -> Result<bool> {
+        let (problem, weight) = (self.objective.problem.clone(), self.objective.shape().weight());
         // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
         let moves = (-slope * weight / self.curvature).sqrt();
-        self.first_gap = if self.age == 0 { -0.5 * slope } else { self.first_gap };
-        let refresh = self.is_due_for_refresh(-0.5 * slope, moves);
+        self.first_gap = if self.age == 0 { gap } else { self.first_gap };
+        let refresh = self.is_due_for_refresh(gap, moves);
         let is_near = -slope
             < 1e4 * self.objective.settings.tolerance * self.point.value / (1.0 + self.plan.refresh_cost()).powi(2);
         let want = if refresh {
@@ -298,8 +344,8 @@ impl<'a> Solver<'a> {
         };
         let compared = !self.point.hxx.is_empty() && !point.hxx.is_empty();
         let steady = if self.watches_diagonal { compared.then(|| (0..point.hxx.len()).all(kept)) } else { Some(true) };
-        let foretold = length == 1.0 && (gain / slope + 0.5).abs() < 0.25;
-        self.last = Some(LastStep { gap: -0.5 * slope, foretold, steady });
+        let foretold = length == 1.0 && (gain / gap - 1.0).abs() < 0.5;
+        self.last = Some(LastStep { gap, foretold, steady });
         self.gains.push(gain);
         self.curvature = point.hx.first().copied().unwrap_or(self.curvature);
         self.memory.remember(&self.point, &point);

@@ -5,10 +5,11 @@ use crate::Result;
 use crate::engine::{Engine, Precision, Request, Sums, Want};
 use crate::linalg::{self, Symmetric};
 use crate::matrix::Shape;
+use std::sync::Arc;
 
 pub struct Objective<'a> {
     pub engine: &'a dyn Engine,
-    pub problem: &'a Problem,
+    pub problem: Arc<Problem>,
     pub settings: Settings<'a>,
     pub precision: Precision,
     pub passes: f64,
@@ -22,13 +23,15 @@ pub struct Point {
     /// F.
     pub value: f64,
     pub loss: f64,
-    /// ∇F, with zeros for the held parameters.
+    pub held_out_loss: f64,
+    /// The gradient of F without its L1 term, with zeros for the held parameters.
     pub gradient: Vec<f64>,
     /// Σ h·x and Σ h·x², not divided by S. Empty unless they were asked for.
     pub hx: Vec<f64>,
     pub hxx: Vec<f64>,
     /// Not divided by S, and empty unless it was asked for.
     pub gram: Symmetric,
+    pub class_curvature: Symmetric,
 }
 
 impl Point {
@@ -38,8 +41,15 @@ impl Point {
 }
 
 impl<'a> Objective<'a> {
-    pub fn new(engine: &'a dyn Engine, problem: &'a Problem, settings: Settings<'a>) -> Self {
-        Self { engine, problem, settings, precision: settings.first_precision, passes: 0.0, history: Vec::new() }
+    pub fn new(engine: &'a dyn Engine, problem: &Problem, settings: Settings<'a>) -> Self {
+        Self {
+            engine,
+            problem: problem.clone().into(),
+            settings,
+            precision: settings.first_precision,
+            passes: 0.0,
+            history: Vec::new(),
+        }
     }
 
     pub fn shape(&self) -> &'a Shape {
@@ -52,17 +62,42 @@ impl<'a> Objective<'a> {
     }
 
     pub fn at(&mut self, theta: Vec<f64>, want: Want) -> Result<Point> {
-        let Sums { loss, mut gradient, hx, hxx, gram, .. } = self.pass(&theta, want)?;
-        let (Problem { ridge, held, .. }, mean) = (self.problem, 1.0 / self.shape().weight());
-        let penalty = linalg::sum_runs(&mut gradient, |first, gradient| {
-            let mut penalty = 0.0;
-            for (j, gradient) in (first..).zip(gradient) {
-                *gradient = if held[j] { 0.0 * *gradient } else { *gradient * mean + ridge[j] * theta[j] };
-                penalty += 0.5 * ridge[j] * theta[j] * theta[j];
-            }
-            penalty
-        });
-        Ok(Point { theta, value: loss * mean + penalty, loss: loss * mean, gradient, hx, hxx, gram })
+        let Sums { loss, held_out_loss, gradient, hx, hxx, gram, class_curvature, .. } = self.pass(&theta, want)?;
+        let mean = 1.0 / self.shape().weight();
+        let mut point =
+            Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, class_curvature };
+        self.penalise(&mut point, mean);
+        Ok(point)
+    }
+
+    /// Turns a point's gradient into that of F, given the factor that makes it the mean loss's.
+    fn penalise(&self, point: &mut Point, factor: f64) {
+        let (Problem { ridge, lasso, held, .. }, width) = (&*self.problem, self.problem.held.len());
+        point.value = point.loss;
+        for (gradient, theta) in point.gradient.chunks_mut(width).zip(point.theta.chunks(width)) {
+            point.value += linalg::sum_runs(gradient, |first, gradient| {
+                let mut penalty = 0.0;
+                for (j, gradient) in (first..).zip(gradient) {
+                    // A NaN must show even in a held column.
+                    *gradient = if held[j] { 0.0 * *gradient } else { *gradient * factor + ridge[j] * theta[j] };
+                    penalty += 0.5 * ridge[j] * theta[j] * theta[j];
+                }
+                penalty
+            });
+            point.value += lasso.iter().zip(theta).map(|(lasso, theta)| lasso * theta.abs()).sum::<f64>();
+        }
+    }
+
+    /// Changes the penalty, and brings a point up to date without a pass.
+    pub fn switch_to(&mut self, problem: Problem, point: &mut Point) {
+        for ((gradient, theta), ridge) in
+            point.gradient.iter_mut().zip(&point.theta).zip(self.problem.ridge.iter().cycle())
+        {
+            *gradient -= ridge * theta;
+        }
+        self.problem = problem.into();
+        self.history.clear();
+        self.penalise(point, 1.0);
     }
 
     /// The most that any row's logit changes along `step`.

@@ -16,6 +16,10 @@ const NEGLIGIBLE: f64 = 2e7;
 
 pub struct Plan {
     pub groups: Option<Groups>,
+    /// Whether the whole Hessian can be had, and whether it is asked for now.
+    pub can_be_exact: bool,
+    by_class: bool,
+    outputs: f64,
     /// Rows to draw.
     sample: f64,
     rows: f64,
@@ -31,29 +35,28 @@ impl Plan {
         engine.shape().columns > MOST_COLUMNS
     }
 
-    pub fn new(engine: &dyn Engine, groups: Option<Groups>, seed: u64) -> Self {
+    pub fn new(engine: &dyn Engine, groups: Option<Groups>, problem: &Problem, seed: u64) -> Self {
         let shape = engine.shape();
         let (rows, columns) = (shape.rows as f64, shape.columns as f64);
         let side = 1.0 + groups.as_ref().map_or(columns, |groups| groups.count as f64);
         let dense = groups.as_ref().map_or(shape.dense_columns, |groups| groups.dense) as f64;
         let entries = shape.sparse_values as f64 / rows;
         let pass_cost = rows * (shape.dense_columns as f64 + 10.0 * entries + 8.0) / engine.speed() + 100.0 * columns;
+        let outputs = shape.outputs() as f64;
+        let pass_cost = pass_cost * (outputs / 2.0).max(1.0);
         let dense_cost = (dense * dense / 24.0 + 6.0 * shape.dense_columns as f64 + 100.0) / engine.speed();
         let row_cost = dense_cost + entries * (10.0 * entries + 4.0 * dense + 50.0);
         // A sample of m rows shrinks the gap by about side/m in each step.
         let cost = |sample: f64| pass_cost * 1e5f64.ln() / (sample / side).ln() + 1.5 * sample * row_cost;
         let choices = (0..20).map(|i| 4.0 * side * 2f64.powf(f64::from(i) / 2.0));
         let sample = choices.min_by(|&a, &b| cost(a).total_cmp(&cost(b))).expect("choices").max(NEGLIGIBLE / row_cost);
-        Self {
-            groups,
-            sample,
-            rows,
-            row_cost,
-            factor_cost: side * side * (side / 24.0 + 60.0),
-            pass_cost,
-            seed,
-            draws: 0,
-        }
+        // Coordinate descent takes the classes' Hessian only as a product.
+        let can_be_exact =
+            groups.is_none() && (outputs == 1.0 || (shape.parameters() <= MOST_COLUMNS && problem.lasso.is_empty()));
+        let by_class = outputs == 1.0 || (can_be_exact && rows * (outputs * side).powi(2) / 12.0 <= 5.0 * NEGLIGIBLE);
+        let (sample, factor_cost) =
+            (if by_class && outputs > 1.0 { rows } else { sample }, side * side * (side / 24.0 + 60.0));
+        Self { groups, can_be_exact, by_class, outputs, sample, rows, row_cost, factor_cost, pass_cost, seed, draws: 0 }
     }
 
     fn draws_all_rows(&self) -> bool {
@@ -62,26 +65,34 @@ impl Plan {
 
     /// Whether the Gram matrix is the whole Hessian.
     pub fn is_exact(&self) -> bool {
-        self.draws_all_rows() && self.groups.is_none()
+        self.draws_all_rows() && self.can_be_exact && self.by_class
     }
 
-    /// Returns false if all rows are drawn already.
+    /// Asks for more rows or, once all are drawn, for the whole Hessian. Returns false if there is no more to ask for.
     pub fn draw_more(&mut self, factor: f64) -> bool {
-        let could = !self.draws_all_rows();
+        let before = (self.draws_all_rows(), self.by_class);
+        self.by_class |= self.can_be_exact && (self.draws_all_rows() || factor.is_infinite());
         self.sample = (self.sample * factor).min(self.rows);
-        could
+        !before.0 || before.1 != self.by_class
     }
 
     /// The cost of a new Hessian, in passes.
     pub fn refresh_cost(&self) -> f64 {
-        (self.sample.min(self.rows) * self.row_cost + self.factor_cost) / self.pass_cost.max(NEGLIGIBLE)
+        let width = if self.by_class { self.outputs } else { 1.0 };
+        (self.sample.min(self.rows) * self.row_cost + width * self.factor_cost) * width * width
+            / self.pass_cost.max(NEGLIGIBLE)
     }
 
     /// A new draw. `curvature` estimates Σ h.
     pub fn gram(&mut self, curvature: f64) -> Gram<'_> {
         self.draws += 1;
         let rate = if self.draws_all_rows() { f64::INFINITY } else { self.sample / curvature };
-        Gram { rate, seed: random::derive(self.seed, self.draws), groups: self.groups.as_ref() }
+        Gram {
+            rate,
+            seed: random::derive(self.seed, self.draws),
+            groups: self.groups.as_ref(),
+            by_class: self.by_class,
+        }
     }
 }
 

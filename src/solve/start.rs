@@ -21,11 +21,12 @@ pub struct Start {
 pub fn intercept_only(objective: &Objective) -> Start {
     let shape = objective.shape();
     let mut theta = vec![0.0; shape.parameters()];
-    if !objective.problem.held[0] {
-        theta[0] = (shape.class_weights[1] / shape.class_weights[0]).ln().clamp(-30.0, 30.0);
-    }
+    let logs: Vec<f64> = shape.class_weights.iter().map(|weight| (weight / shape.weight()).ln().max(-30.0)).collect();
+    let origin = if shape.outputs() == 1 { logs[0] } else { logs.iter().sum::<f64>() / logs.len() as f64 };
+    let intercepts = theta.iter_mut().step_by(1 + shape.columns).filter(|_| !objective.problem.held[0]);
+    intercepts.zip(&logs[logs.len() - shape.outputs()..]).for_each(|(intercept, log)| *intercept = log - origin);
     let curvature = shape.class_weights.iter().map(|weight| weight * (1.0 - weight / shape.weight())).sum::<f64>();
-    Start { theta, curvature: curvature / 2.0, to_beat: None }
+    Start { theta, curvature: if shape.outputs() == 1 { curvature / 2.0 } else { curvature }, to_beat: None }
 }
 
 /// Every class gets an equal part of the sample, so that a rare one is drawn whole.
@@ -40,14 +41,14 @@ pub fn sample(objective: &Objective) -> Option<Box<dyn Engine>> {
 pub fn choose(objective: &mut Objective) -> Result<Start> {
     let (shape, plain) = (objective.shape(), intercept_only(objective));
     let (rows, parameters) = (shape.rows as f64 * SAMPLE_SHARE, shape.parameters() as f64);
-    if shape.values() <= SMALL_DATA || rows < ROWS_PER_PARAMETER * parameters {
+    if shape.values() <= SMALL_DATA || rows < ROWS_PER_PARAMETER * parameters / (shape.outputs() as f64).sqrt() {
         return Ok(plain);
     }
     let Some(sample) = sample(objective) else { return Ok(plain) };
 
     // The sample may be separated where the data is not: a small ridge keeps its optimum finite.
     let guard = plain.curvature / shape.weight() / rows;
-    let mut problem: Problem = objective.problem.clone();
+    let mut problem = Problem::clone(&objective.problem);
     problem.ridge[1..].iter_mut().for_each(|ridge| *ridge += guard);
     let settings = Settings {
         tolerance: (parameters / rows).min(0.01),
@@ -61,8 +62,7 @@ pub fn choose(objective: &mut Objective) -> Result<Start> {
     let rough = super::newton::approach(rough, start)?;
     objective.count_passes(sample.shape(), rough.passes);
 
-    let shares = shape.class_weights.iter().map(|weight| weight / shape.weight());
-    let entropy: f64 = shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum();
+    let entropy = shape.entropy();
     let curvature = plain.curvature * (rough.loss / entropy).min(1.0);
     Ok(Start { theta: rough.coefficients, curvature, to_beat: Some(1.5 * entropy) })
 }

@@ -94,7 +94,7 @@ impl Outcomes {
         self.rows += other.rows;
         self.loss += other.loss;
         self.brier += other.brier;
-        self.confusion.resize(other.confusion.len(), 0.0);
+        self.confusion.resize(self.confusion.len().max(other.confusion.len()), 0.0);
         add_scaled(1.0, &other.confusion, &mut self.confusion);
         self.ranked.iter_mut().zip(other.ranked).for_each(|(all, more)| all.extend(more));
     }

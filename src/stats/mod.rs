@@ -1,5 +1,7 @@
 //! Measures of a fitted model.
 
+mod inference;
 mod metrics;
 
-pub use metrics::{BinaryMetrics, Metrics};
+pub use inference::{Covariance, Estimate, Goodness};
+pub use metrics::{BinaryMetrics, Metrics, Outcomes};

@@ -1,7 +1,9 @@
 //! The one function that joins reading, encoding, an engine and the solver.
 
+mod cross_validation;
 mod device;
 mod options;
+mod result;
 mod setup;
 
 pub use device::Device;
@@ -9,15 +11,20 @@ pub use options::{Method, Options, Penalty};
 
 use crate::encode::{self, Encoded};
 use crate::engine::{Engine, Precision};
-use crate::error::{bad_input, listed, quoted};
-use crate::model::{Fit, Model};
+use crate::error::{bad_input, quoted};
+use crate::model::Model;
 use crate::read::Source;
 use crate::solve::{self, Descent, Progress, SMALL_DATA, Settings, Solution, Status};
 use crate::{Error, Result};
-use setup::Setup;
+use setup::{Remedy, Setup};
 
 /// Below this pivot, the rounding of values to f32 could show in the fit.
 const LEAST_PIVOT_OF_NARROWED_DATA: f64 = 1e-9;
+/// The most coefficients that a model may have.
+const MAX_COEFFICIENTS: usize = 1 << 27;
+/// The default for separated data cross-validates up to this many values.
+const MOST_VALUES_FOR_DEFAULT_FOLDS: usize = 10_000_000;
+const DEFAULT_FOLDS: usize = 5;
 
 /// A model, and what the user should know about how it was made.
 #[derive(Clone, Debug)]
@@ -39,10 +46,8 @@ pub fn train_with_progress(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Trained> {
-    options.check()?;
     let attempt = |keep_f64: bool| {
-        let encoded =
-            options.device.while_starting(|| encode::encode(source, &options.columns, keep_f64, &options.cancel))?;
+        let encoded = options.device.while_starting(|| prepare(source, options, keep_f64))?;
         let mut notes = encoded.notes.clone();
         let engine = options.device.engine(&encoded.matrix, &mut notes)?;
         let fitted = fit(&encoded, &*engine, options, progress);
@@ -60,6 +65,51 @@ pub fn train_with_progress(
     }
 }
 
+/// Reads and encodes the data, and gives its rows the weights and folds that the options ask for.
+pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Encoded> {
+    options.check()?;
+    let mut encoded = encode::encode(source, &options.columns, keep_f64, &options.cancel)?;
+    let shape = encoded.matrix.shape();
+    if let Some(class) = shape.class_weights.iter().position(|&weight| weight <= 0.0) {
+        bad_input!("the class {} has no weight. Training needs rows of every class", quoted(&encoded.classes[class]));
+    } else if !shape.weight().is_finite() {
+        bad_input!("the weights are so large that their sum overflows. Rescale them");
+    } else if shape.outputs().saturating_mul(encoded.features) > MAX_COEFFICIENTS {
+        let (classes, features) = (encoded.classes.len(), encoded.features);
+        bad_input!(
+            "{classes} classes × {features} features is over the limit of {MAX_COEFFICIENTS} coefficients. Use fewer of either"
+        );
+    } else if shape.outputs() > 1 && options.columns.offset.is_some() {
+        bad_input!("--offset needs two classes: added to every class's logit, it would change nothing");
+    }
+    if shape.outputs() > 1 {
+        let rare =
+            encoded.classes.iter().zip(&shape.class_weights).filter(|(_, weight)| **weight <= 2.0 * shape.least_weight);
+        let rare = Some(crate::error::listed(rare.map(|(class, _)| class))).filter(|names| !names.is_empty());
+        let warning = rare.map(|names| format!(". These have only a row or two, and may be misspelt: {names}"));
+        encoded.notes.push(format!("the target has {} classes{}", encoded.classes.len(), warning.unwrap_or_default()));
+    }
+    if options.balance_classes {
+        encoded.matrix = encoded.matrix.balanced().into();
+    }
+    if !options.intercept {
+        encoded.matrix = encoded.matrix.uncentred().into();
+    }
+    if let Penalty::CrossValidated { folds, .. } = options.penalty {
+        encoded.matrix = cross_validation::with_folds(&encoded.matrix, folds, options.seed);
+    }
+    Ok(encoded)
+}
+
+/// What every stage of one fit works with.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    encoded: &'a Encoded,
+    engine: &'a dyn Engine,
+    options: &'a Options,
+    settings: Settings<'a>,
+}
+
 /// Fits data that is on its device. Returns the model, and the smallest pivot of its Hessian.
 pub fn fit(
     encoded: &Encoded,
@@ -67,93 +117,78 @@ pub fn fit(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Trained, f64)> {
-    let shape = encoded.matrix.shape();
-    if let Some(class) = shape.class_weights.iter().position(|&weight| weight <= 0.0) {
-        bad_input!("the class {} has no weight. Training needs rows of every class", quoted(&encoded.classes[class]));
-    }
-    if encoded.classes.len() > 2 {
-        bad_input!("only two classes can be fitted. The target has {}", listed(&encoded.classes));
-    }
-    let on_gpu = engine.name().starts_with("gpu");
+    let starts_in_f64 =
+        options.f64_finish && !engine.name().starts_with("gpu") && engine.shape().values() <= SMALL_DATA;
     let settings = Settings {
         tolerance: options.tolerance,
         max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto { 1_000 } else { 10_000 }),
         seed: options.seed,
-        first_precision: if options.f64_finish && !on_gpu && shape.values() <= SMALL_DATA {
-            Precision::Double
-        } else {
-            Precision::Single
-        },
+        first_precision: if starts_in_f64 { Precision::Double } else { Precision::Single },
         f64_finish: options.f64_finish,
         cancel: &options.cancel,
         progress,
     };
-
-    let mut setup = Setup::new(encoded, engine, options, settings)?;
-    let mut solution = solve(engine, encoded, &setup, options, settings)?;
-    if setup.has_separating_columns && solution.status == Status::Converged {
-        solution.status = Status::Separated;
+    let task = Task { encoded, engine, options, settings };
+    let mut setup = Setup::new(task)?;
+    let mut solution = None;
+    if setup.remedy != Remedy::PenaliseAll {
+        let found = solve(task, &mut setup)?;
+        if found.status == Status::Separated && setup.remedy == Remedy::Allowed {
+            setup.passes += found.passes;
+        } else {
+            solution = Some(found);
+        }
     }
-    if solution.status == Status::Separated && setup.may_add_penalty {
-        let passes = setup.passes + solution.passes;
-        setup = Setup { passes, ..Setup::for_separated_data(encoded, setup.summary) };
-        solution = solve(engine, encoded, &setup, options, settings)?;
-    }
-    let notes = std::mem::take(&mut setup.notes);
+    let solution = solution.map_or_else(|| fit_separated(task, &mut setup), Ok)?;
     let pivot = if solution.status == Status::Separated { 1.0 } else { solution.smallest_pivot };
-    Ok((Trained { model: model(encoded, engine.name(), setup, solution), notes }, pivot))
+    let notes = std::mem::take(&mut setup.notes);
+    Ok((Trained { model: result::model(task, setup, solution)?, notes }, pivot))
 }
 
-fn solve(
-    engine: &dyn Engine,
-    encoded: &Encoded,
-    setup: &Setup,
-    options: &Options,
-    settings: Settings,
-) -> Result<Solution> {
-    match options.method {
-        Method::Auto => solve::minimise(engine, &setup.problem, settings),
+/// The default once it is known that no finite optimum exists: every column is penalised.
+fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
+    let shape = task.engine.shape();
+    let summary = setup.summary.as_ref().expect("an unpenalised fit has a summary");
+    let non_zero = summary.columns.iter().map(|column| column.density).sum::<f64>() * shape.rows as f64;
+    let cross_validates = non_zero <= MOST_VALUES_FOR_DEFAULT_FOLDS as f64;
+    let penalty = if cross_validates {
+        Penalty::CrossValidated { folds: DEFAULT_FOLDS, candidates: Vec::new() }
+    } else {
+        Penalty::C(1.0)
+    };
+    let options = &Options { penalty, standardize: Some(true), ..task.options.clone() };
+    *setup = Setup { passes: setup.passes, ..Setup::with_summary(Task { options, ..task }, setup.summary.take())? };
+    let how = if cross_validates { "as --cv 5 chooses" } else { "as by --C 1 --standardize" };
+    setup
+        .notes
+        .push(format!("the classes are separated, so every column is penalised, {how}. --lambda 0 turns that off"));
+    if !cross_validates {
+        return solve(Task { options, ..task }, setup);
+    }
+    let matrix = cross_validation::with_folds(&task.encoded.matrix, DEFAULT_FOLDS, options.seed);
+    let engine = options.device.engine(&matrix, &mut Vec::new())?;
+    solve(Task { options, engine: &*engine, encoded: &Encoded { matrix, ..task.encoded.clone() }, ..task }, setup)
+}
+
+fn solve(task: Task, setup: &mut Setup) -> Result<Solution> {
+    let Task { encoded, engine, options, settings } = task;
+    let guess = match &options.penalty {
+        Penalty::CrossValidated { folds, candidates } => {
+            Some(cross_validation::choose(task, setup, *folds, candidates)?)
+        }
+        _ => None,
+    };
+    let mut solution = match options.method {
+        Method::Auto => solve::minimise(engine, &setup.problem, guess, settings)?,
         Method::GradientDescent { learning_rate } => {
             let units = || (0..engine.shape().columns).map(|column| encoded.matrix.frame().of(column)).collect();
             let descent = learning_rate
                 .map_or(Descent::Automatic, |learning_rate| Descent::Fixed { learning_rate, units: units() });
-            solve::descend(engine, &setup.problem, &descent, settings)
+            solve::descend(engine, &setup.problem, &descent, settings)?
         }
-    }
-}
-
-fn model(encoded: &Encoded, device: String, setup: Setup, mut solution: Solution) -> Model {
-    let shape = encoded.matrix.shape();
-    let (mut intercepts, mut coefficients) = (Vec::new(), Vec::new());
-    for output in solution.coefficients.chunks_mut(1 + shape.columns) {
-        encoded.matrix.frame().to_data_units(output);
-        let mut row = vec![0.0; encoded.features];
-        encoded.feature_of_column.iter().zip(&output[1..]).for_each(|(&feature, &w)| row[feature as usize] = w + 0.0);
-        intercepts.push(output[0]);
-        coefficients.push(row);
-    }
-    let fit = Fit {
-        status: solution.status,
-        objective: solution.objective,
-        log_likelihood: -solution.loss * shape.weight(),
-        rows: encoded
-            .matrix
-            .blocks()
-            .iter()
-            .map(|block| {
-                block
-                    .weights
-                    .as_ref()
-                    .map_or(block.rows(), |weights| weights.iter().filter(|&&weight| weight > 0.0).count())
-            })
-            .sum(),
-        weight: shape.weight(),
-        iterations: solution.history.len() - 1,
-        passes: setup.passes + solution.passes,
-        device,
-        history: solution.history,
     };
-    let (classes, features, encoder) =
-        (encoded.classes.clone(), encoded.feature_names.clone(), encoded.encoder.clone());
-    Model { classes, features, coefficients, intercepts, standard_errors: None, penalty: setup.penalty, fit, encoder }
+    if setup.has_separating_columns && solution.status == Status::Converged {
+        solution.status = Status::Separated;
+    }
+    Ok(solution)
 }

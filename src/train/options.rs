@@ -6,7 +6,7 @@ use crate::engine::Cancel;
 use crate::{Error, Result};
 
 /// How strongly coefficients are shrunk.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Penalty {
     /// None, unless the classes are separated. Then just enough for a finite model.
     #[default]
@@ -15,6 +15,25 @@ pub enum Penalty {
     Lambda(f64),
     /// C = 1/(λS), on coefficients in the data's own units, as in scikit-learn and LIBLINEAR.
     C(f64),
+    /// The λ with the least held-out log loss, on standardised coefficients.
+    CrossValidated {
+        /// The number of stratified folds.
+        folds: usize,
+        /// Values of C to choose among. Empty means a path of 20 that suits the data.
+        candidates: Vec<f64>,
+    },
+}
+
+impl Penalty {
+    /// λ, given S. Cross-validation starts from the penalty of λ = 1.
+    pub(super) fn lambda(&self, weight: f64) -> f64 {
+        match *self {
+            Self::WhereNeeded => 0.0,
+            Self::Lambda(lambda) => lambda,
+            Self::C(c) => 1.0 / (c * weight),
+            Self::CrossValidated { .. } => 1.0,
+        }
+    }
 }
 
 /// The solver.
@@ -39,6 +58,12 @@ pub struct Options {
     pub penalty: Penalty,
     /// Whether the penalty applies to standardised coefficients, if not as [`Penalty`] says.
     pub standardize: Option<bool>,
+    /// ρ: the share of the penalty that is L1.
+    pub l1_ratio: f64,
+    /// Whether there is an intercept.
+    pub intercept: bool,
+    /// Whether to reweight the rows so that all classes weigh the same.
+    pub balance_classes: bool,
     /// The solver.
     pub method: Method,
     /// The most steps. By default 1,000, or 10,000 for gradient descent.
@@ -61,6 +86,9 @@ impl Default for Options {
             columns: ColumnOptions::default(),
             penalty: Penalty::default(),
             standardize: None,
+            l1_ratio: 0.0,
+            intercept: true,
+            balance_classes: false,
             method: Method::default(),
             max_iterations: None,
             tolerance: 1e-6,
@@ -73,6 +101,10 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(super) fn standardizes(&self) -> bool {
+        self.standardize.unwrap_or(!matches!(self.penalty, Penalty::C(_)))
+    }
+
     /// Fails on a value that is out of range.
     pub fn check(&self) -> Result<()> {
         let require = |holds: bool, message: &str| if holds { Ok(()) } else { Err(Error::Usage(message.into())) };
@@ -81,8 +113,22 @@ impl Options {
                 require(lambda >= 0.0 && lambda.is_finite(), "--lambda must be a finite number, 0 or more")?
             }
             Penalty::C(c) => require(c >= f64::MIN_POSITIVE, "--C must be above 0")?,
-            Penalty::WhereNeeded => {}
+            Penalty::CrossValidated { folds, ref candidates } => {
+                require((2..=100).contains(&folds), "--cv takes 2 to 100 folds")?;
+                require(
+                    candidates.iter().all(|&c| c >= f64::MIN_POSITIVE && c.is_finite()),
+                    "every value of C must be finite and above 0",
+                )?;
+            }
+            Penalty::WhereNeeded => {
+                require(self.l1_ratio == 0.0, "--l1-ratio needs a strength: --lambda, --C or --cv")?
+            }
         }
+        require((0.0..=1.0).contains(&self.l1_ratio), "--l1-ratio must be from 0 to 1")?;
+        require(
+            self.l1_ratio == 0.0 || self.method == Method::Auto,
+            "gradient descent cannot reach the zeros of --l1-ratio. Leave out --solver gd",
+        )?;
         if let Method::GradientDescent { learning_rate: Some(rate) } = self.method {
             require(rate > 0.0 && rate.is_finite(), "--learning-rate must be a finite number above 0")?;
         }

@@ -10,7 +10,6 @@ fn faults_in_a_table() {
     let with_line = |line: &str| format!("{ODDS}{line}\n1,yes\n");
     for (content, flags, parts) in [
         (ODDS.into(), "--target z", &["d.csv", "no column \"z\"", "\"x\", \"y\""][..]),
-        
         (ODDS.into(), "--target y --ignore w", &["no column \"w\""]),
         (ODDS.into(), "--target y --positive maybe", &["\"maybe\"", "\"no\", \"yes\""]),
         (with_line("1"), "--target y", &["d.csv, line 10", "1 field where the table has 2"]),

@@ -390,3 +390,30 @@ fn one_row_and_one_column_hold_most_of_the_values() {
         check_requests(&matrix, &[Request::new(&theta, Want::Curvature)], usize::MAX);
     }
 }
+
+#[test]
+fn many_classes() {
+    let pooled = Want::Gram(Gram { rate: 1.5, by_class: false, ..Gram::EXACT });
+    for (rows, columns, classes) in
+        [(63, 1, 3), (64, 5, 4), (65, 28, 5), (700, 130, 10), (129, 1_100, 17), (300, 9, 300), (20, 3, 2_000)]
+    {
+        check(
+            &Problem::with(1, rows, columns, classes, 1.0).matrix(columns, 400, in_f32),
+            &[Want::Gradient, pooled, Want::LargestLogit],
+        );
+    }
+    check(&Problem::with(1, 64 * 2_048 * 8 + 1, 2, 3, 1.0).matrix(2, usize::MAX, in_f32), &[Want::Curvature]);
+    check_derivatives(&Problem::with(2, 300, 3, 3, 0.7).matrix(2, 100, in_f32));
+    let problem = Problem { offsets: None, ..detailed(Problem::with(3, 1_500, 20, 6, 0.3)) };
+    for dense_columns in [0, 7, 20] {
+        check_everything(&problem.matrix(dense_columns, 700, in_f32), 30_000);
+    }
+}
+
+#[test]
+fn class_scores_of_a_thousand() {
+    let matrix = Problem::with(4, 200, 5, 5, 1.0).matrix(5, 200, in_f32);
+    let (wild, mut low) = (theta_for(&matrix, 1_000.0), theta_for(&matrix, 1.0));
+    low.iter_mut().step_by(6).for_each(|intercept| *intercept -= 1_000.0);
+    check_requests(&matrix, &[&wild, &low].map(|theta| Request::new(theta, Want::Curvature)), usize::MAX);
+}

@@ -25,7 +25,7 @@ fn the_f32_kernels_reach_the_optimum_without_the_f64_finish() {
         let ridge = vec![if let Penalty::C(c) = penalty { 1.0 / (c * rows as f64) } else { 0.0 }; columns];
         let optimum = problem.optimum(&ridge).objective;
         for device in devices() {
-            let options = Options { penalty, device, f64_finish: false, ..Options::default() };
+            let options = Options { penalty: penalty.clone(), device, f64_finish: false, ..Options::default() };
             let model = fit(&problem.source(false), options.clone());
             assert_optimal(&problem, &model, &ridge, optimum);
             assert_eq!(model, fit(&problem.source(false), options), "a rerun repeats bit for bit");
@@ -64,7 +64,8 @@ fn a_standardised_penalty_follows_each_columns_scale() {
         (Penalty::C(1.0 / 60.0), None, raw),
         (Penalty::C(1.0 / 60.0), Some(true), standardised),
     ] {
-        let model = fit(&problem.source(false), Options { penalty, standardize, ..Options::default() });
+        let model =
+            fit(&problem.source(false), Options { penalty: penalty.clone(), standardize, ..Options::default() });
         assert_all_near(&model.coefficients[0], &problem.optimum(&ridge).theta[1..], 1e-7, format_args!("{penalty:?}"));
     }
 }

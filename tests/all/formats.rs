@@ -111,6 +111,11 @@ fn the_csv_spectrum() {
 #[test]
 fn every_flat_column_of_apaches_test_files_reads() {
     for path in [files("parquet-testing", &[".parquet"]), files("arrow-ipc", &[".arrow_file", ".stream"])].concat() {
+        // Its writer put a list where the format now has a number, which the Parquet library refuses.
+        if path.ends_with("dict-page-offset-zero.parquet") {
+            Sandbox::new().fails(&format!("train {} --target last", path.display()), 1, &["damaged"]);
+            continue;
+        }
         let wlogit::Source::Table(table) =
             wlogit::Source::open(std::slice::from_ref(&path), None, &Default::default()).unwrap()
         else {

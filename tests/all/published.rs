@@ -20,7 +20,7 @@ fn entry<'a>(model: &Value, part: &'a Value, output: usize, feature: &str) -> &'
     }
 }
 
-/// Fits on every device, checks "feature estimate" pairs, and returns the last model, which is saved as m.json.
+/// Fits on every device, checks lines of "feature estimate [standard error]", and returns the last model, which is saved as m.json.
 fn check(sandbox: &Sandbox, arguments: &str, published: &[&str]) -> Value {
     let fit = |device| {
         let model = sandbox.json(&format!("train {arguments} --device {device} -o m.json"));
@@ -28,6 +28,7 @@ fn check(sandbox: &Sandbox, arguments: &str, published: &[&str]) -> Value {
         for line in published {
             let words: Vec<_> = line.split(' ').collect();
             assert_digits(entry(&model, &model, 0, words[0]), words[1]);
+            words.get(2).inspect(|error| assert_digits(entry(&model, &model["standard_errors"], 0, words[0]), error));
         }
         model
     };
@@ -62,6 +63,9 @@ fn credit_default() {
         "income 3.033e-6 8.203e-6",
     ];
     check(&sandbox, &format!("{file} --target default"), &published);
+    let summary = sandbox.json("summary m.json");
+    assert_digits(&summary["deviance"], "1571.5");
+    assert_digits(&summary["aic"], "1579.5");
 }
 
 #[test]
@@ -76,6 +80,7 @@ fn graduate_admissions() {
         "rank=4 -1.551464",
     ];
     check(&sandbox, &format!("{file} --target admit --categorical rank"), &published);
+    assert_digits(&sandbox.json("summary m.json")["deviance"], "458.52");
 }
 
 #[test]
@@ -134,4 +139,69 @@ fn census_labels_with_a_dot_are_unknown_but_prediction_works() {
     sandbox.ok(&format!("train {tables}/adult.data --target last -o m.json"));
     sandbox.fails(&format!("evaluate m.json {tables}/adult.test"), 1, &["line 2", "\"<=50K.\"", "\"<=50K\", \">50K\""]);
     assert_eq!(sandbox.ok(&format!("predict m.json {tables}/adult.test")).out.lines().count(), 1 + 16_281);
+}
+
+#[test]
+fn menarche_counts_trials() {
+    let (Some(file), sandbox) = (public("tables/menarche.csv"), Sandbox::new()) else { return };
+    // R prints 0.77068, from the weights of its last step but one. At the optimum, statsmodels gives 0.770686.
+    check(
+        &sandbox,
+        &format!("{file} --target Menarche --trials Total"),
+        &["intercept -21.22639 0.770686", "Age 1.63197 0.05895"],
+    );
+    let summary = sandbox.json("summary m.json");
+    assert_digits(&summary["deviance"], "26.703");
+    assert_digits(&summary["aic"], "114.76");
+}
+
+#[test]
+fn party_identification_has_seven_classes() {
+    let (Some(file), sandbox) = (public("tables/anes96.csv"), Sandbox::new()) else { return };
+    let text = std::fs::read_to_string(file).unwrap();
+    let logged = |(first, rest): (&str, &str)| {
+        format!("{}\t{rest}\n", first.parse::<f64>().map_or(first.into(), |people| (people + 0.1).ln().to_string()))
+    };
+    sandbox.write("d.csv", text.lines().filter_map(|line| line.split_once('\t')).map(logged).collect::<String>());
+    for device in device_names() {
+        let model = sandbox
+            .json(&format!("train d.csv --target PID --features popul,selfLR,age,educ,income --device {device}"));
+        assert_digits(&model["fit"]["log_likelihood"], "-1461.922747");
+        // The standard errors are those of statsmodels' MNLogit.
+        for (feature, estimate, error) in [("intercept", "-12.105751", "1.059955"), ("selfLR", "2.070080", "0.143409")]
+        {
+            assert_digits(entry(&model, &model, 6, feature), estimate);
+            assert_digits(entry(&model, &model["standard_errors"], 6, feature), error);
+        }
+    }
+}
+
+#[test]
+fn one_of_three_irises_is_separated() {
+    let (Some(file), sandbox) = (public("tables/iris.csv"), Sandbox::new()) else { return };
+    for device in device_names() {
+        sandbox.fails(&format!("train {file} --target last --lambda 0 --device {device}"), 3, &["separated"]);
+        let model = sandbox
+            .ok(&format!("train {file} --target last --device {device} --json"))
+            .says(&["separated", "--cv 5"])
+            .json();
+        assert!(model["standard_errors"].is_null() && model["path"]["folds"] == 5);
+    }
+}
+
+#[test]
+fn the_default_for_separated_clicks_beats_having_no_model() {
+    let (Some(file), sandbox) = (public("tables/criteo_sample.txt"), Sandbox::new()) else { return };
+    let path = &sandbox.json(&format!("train {file} --target label"))["path"];
+    let losses = crate::support::numbers(&path["log_loss"]);
+    assert!(losses[path["chosen"].as_u64().unwrap() as usize] < losses[0]);
+}
+
+#[test]
+fn digits_and_dna_train_with_no_flags() {
+    for (name, flags) in [("tables/digits.csv", "--target last"), ("libsvm/dna.scale", "")] {
+        let (Some(file), sandbox) = (public(name), Sandbox::new()) else { return };
+        sandbox.ok(&format!("train {file} {flags} -o m.json"));
+        assert!(sandbox.json(&format!("evaluate m.json {file}"))["accuracy"].as_f64().unwrap() > 0.95, "{name}");
+    }
 }

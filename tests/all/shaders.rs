@@ -1,7 +1,7 @@
 //! Every variant of every kernel is valid WGSL. This needs no adapter.
 
 use naga::valid::{Capabilities, ValidationFlags, Validator};
-use wlogit::engine::gpu::{Fused, Kernel};
+use wlogit::engine::gpu::{Fused, Kernel, Softmax};
 
 fn variants() -> Vec<Kernel> {
     let mut kernels =
@@ -20,6 +20,12 @@ fn variants() -> Vec<Kernel> {
     {
         let [curvature, detailed, more_logits, keep_rows, logits_only] = [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
         kernels.push(Kernel::Fused(Fused { vectors, curvature, detailed, more_logits, keep_rows, logits_only }));
+    }
+    for (classes, flags) in
+        [3, 4, 10, 120, 121, 2_000].into_iter().flat_map(|classes| (0..16).map(move |flags| (classes, flags)))
+    {
+        let [curvature, detailed, more_logits, logits_only] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+        kernels.push(Kernel::Softmax(Softmax { classes, curvature, detailed, more_logits, logits_only }));
     }
     kernels
 }

@@ -6,7 +6,7 @@ mod measure;
 use super::show::{self, Screen};
 use super::train::FitFlags;
 use crate::engine::gpu::{self, AdapterKind};
-use crate::{Device, Options, Penalty, Result, encode};
+use crate::{Device, Options, Penalty, Result};
 use generate::Workload;
 use measure::Timing;
 use std::path::PathBuf;
@@ -52,12 +52,14 @@ impl Bench {
     pub fn run(self, screen: Screen) -> Result<()> {
         let mut options = self.fit.options()?;
         let source = if self.data.is_empty() {
-            options.penalty = if options.penalty == Penalty::WhereNeeded { Penalty::C(1.0) } else { options.penalty };
+            if options.penalty == Penalty::WhereNeeded {
+                options.penalty = Penalty::C(1.0);
+            }
             self.workload.generate(self.rows, self.columns, options.seed)?
         } else {
             self.fit.open(&self.data)?
         };
-        let encoded = encode::encode(&source, &options.columns, false, &options.cancel)?;
+        let encoded = crate::train::prepare(&source, &options, false)?;
         let shape = encoded.matrix.shape();
 
         let mut devices = vec![measure::cpu(&encoded, &Options { device: Device::Cpu, ..options.clone() })?];

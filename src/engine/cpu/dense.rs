@@ -107,13 +107,13 @@ pub fn add_logits<S: Simd, T: Real>(simd: S, tile: Tile<T>, w: &[T], z: &mut [T]
     }
 }
 
-/// Adds Σ r·x to `sums[0]` and, with `CURVATURE`, Σ h·x and Σ h·x² to the other two.
+/// Adds Σ r·x to the first of `sums` and, with `CURVATURE`, Σ h·x and Σ h·x² to the next two.
 #[inline(always)]
 pub fn add_column_sums<S: Simd, T: Real, const CURVATURE: bool>(
     simd: S,
     tile: Tile<T>,
     (r, h): (&[T], &[T]),
-    sums: &mut [Vec<T>; 3],
+    sums: &mut [Vec<T>],
 ) {
     let lanes = Vector::<T, S>::LEN;
     let (mut next, step) = tile.next_half(1, lanes);

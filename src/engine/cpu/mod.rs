@@ -6,6 +6,7 @@ mod link;
 mod pass;
 mod sparse;
 mod sparse_gram;
+mod tile;
 
 use super::{Cancel, Engine, Precision, Request, Sums};
 use crate::Result;

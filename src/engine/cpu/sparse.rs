@@ -85,3 +85,29 @@ pub fn add_column_sums<const N: usize>(
         }
     });
 }
+
+/// z += X·W for many outputs. `w` has all outputs of one column side by side, and `z` a tile's height for each output.
+#[inline(always)]
+pub fn add_class_logits<T: Real>(sparse: &Sparse, rows: Range<usize>, w: &[T], z: &mut [T], outputs: usize) {
+    let (mut sums, height) = (vec![0.0; outputs], z.len() / outputs);
+    for_each_row!(sparse, rows, |i, indices, value| {
+        for (entry, &index) in indices.iter().enumerate() {
+            let x = value(entry).wide();
+            sums.iter_mut().zip(&w[index as usize * outputs..]).for_each(|(sum, w)| *sum += x * w.wide());
+        }
+        sums.iter_mut().enumerate().for_each(|(k, sum)| z[k * height + i] += T::of(std::mem::take(sum)));
+    });
+}
+
+/// Adds Xᵀ·R to `sums`, which is laid out as `w` is above. `r` is laid out as `z` is.
+#[inline(always)]
+pub fn add_class_sums<T: Real>(sparse: &Sparse, rows: Range<usize>, sums: &mut [f64], r: &[T], outputs: usize) {
+    let (mut residuals, height) = (vec![0.0; outputs], r.len() / outputs);
+    for_each_row!(sparse, rows, |i, indices, value| {
+        residuals.iter_mut().enumerate().for_each(|(k, residual)| *residual = r[k * height + i].wide());
+        for (entry, &index) in indices.iter().enumerate() {
+            let x = value(entry).wide();
+            sums[index as usize * outputs..].iter_mut().zip(&residuals).for_each(|(sum, r)| *sum += x * r);
+        }
+    });
+}

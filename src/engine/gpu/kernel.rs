@@ -89,11 +89,30 @@ impl Fused {
     }
 }
 
+/// A variant of the kernel for many classes. Its flags are those of [`Fused`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Softmax {
+    pub classes: usize,
+    pub curvature: bool,
+    pub detailed: bool,
+    pub more_logits: bool,
+    pub logits_only: bool,
+}
+
+impl Softmax {
+    /// Rows whose logits fit workgroup memory.
+    pub(super) fn tile(classes: usize) -> usize {
+        (1_920 / classes.div_ceil(4)).min(RUN)
+    }
+}
+
 /// A compute shader, with whatever shapes its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each is described in its file under shaders/")]
 pub enum Kernel {
     Fused(Fused),
+    Softmax(Softmax),
     WideLogits,
     WideGradient { curvature: bool },
     Reduce { lanes: usize, maximum: bool },
@@ -126,7 +145,14 @@ impl Kernel {
                 flags.extend([("CURVATURE", fused.curvature), ("DETAILED", fused.detailed)]);
                 flags.extend([("MORE_LOGITS", fused.more_logits), ("KEEP_ROWS", fused.keep_rows)]);
                 flags.push(("LOGITS_ONLY", fused.logits_only));
-                vec![exchange, lanes, math, shader!("fused")]
+                vec![exchange, lanes, math, shader!("shared/facts"), shader!("fused")]
+            }
+            Self::Softmax(Softmax { classes, curvature, detailed, more_logits, logits_only }) => {
+                sizes.extend([("CLASSES", classes), ("GROUPS", classes.div_ceil(4)), ("TILE", Softmax::tile(classes))]);
+                sizes.push(("HALVINGS", crate::simd::halvings(classes)));
+                flags.extend([("CURVATURE", curvature), ("DETAILED", detailed)]);
+                flags.extend([("MORE_LOGITS", more_logits), ("LOGITS_ONLY", logits_only)]);
+                vec![math, shader!("shared/facts"), shader!("softmax")]
             }
             Self::WideLogits => {
                 sizes.push(("LANES", WORKGROUP));

@@ -5,17 +5,17 @@ mod gram;
 mod kernel;
 mod pass;
 mod recorder;
+mod softmax;
 mod sparse;
 mod upload;
 
 pub use adapter::{Adapter, AdapterKind, Context, adapter, adapters};
-pub use kernel::{Fused, Kernel};
+pub use kernel::{Fused, Kernel, Softmax};
 
 use super::cpu::Cpu;
 use super::{Cancel, Engine, Precision, Request, Sums};
 use crate::Result;
 use crate::matrix::{Matrix, Shape};
-use pass::Pending;
 use recorder::{Recorder, Workspace};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use upload::{Shard, Uploader};
@@ -67,12 +67,16 @@ impl Gpu {
         let mut uploader = Uploader::new(context, tuning.upload_in_place);
         let buffer_bytes = tuning.buffer_bytes.min(context.adapter.largest_buffer());
         let shards = context.guard(|| upload::shards(&mut uploader, &matrix, buffer_bytes))?;
+        let layout = softmax::Layout::of(matrix.shape());
+        let within_budget = context.adapter.kind != AdapterKind::Software || layout.trips() <= 2 * softmax::TRIP_BUDGET;
+        let fits = matrix.shape().outputs() == 1
+            || (within_budget && layout.largest_buffer() <= context.adapter.largest_buffer());
         Ok(Self {
             context,
             subgroups: tuning.subgroups && context.subgroups,
             shards,
             detailed: upload::is_detailed(&matrix),
-            in_range: uploader.in_range,
+            in_range: uploader.in_range && fits,
             host: Cpu::new(matrix.clone()),
             matrix,
             workspace: Mutex::default(),
@@ -115,6 +119,23 @@ impl Gpu {
         self.workspace().seconds
     }
 
+    /// Records every request, submits them together, and collects their sums.
+    fn run<'a, Pending>(
+        &self,
+        requests: &'a [Request<'a>],
+        record: fn(&Self, &mut Recorder, &'a Request<'a>, usize) -> Pending,
+        collect: impl Fn(Pending, &recorder::Results) -> Result<Sums>,
+    ) -> Result<Vec<Sums>> {
+        let (pending, results) = self.context.guard(|| {
+            let mut workspace = self.workspace();
+            let mut recorder = Recorder::new(self.context, self.subgroups, &mut workspace);
+            let pending =
+                requests.iter().enumerate().map(|(number, request)| record(self, &mut recorder, request, number));
+            Ok((pending.collect::<Vec<_>>(), recorder.finish()?))
+        })?;
+        pending.into_iter().map(|pending| collect(pending, &results)).collect()
+    }
+
     fn can_answer(&self, request: &Request) -> bool {
         self.in_range && request.precision == Precision::Single && request.coefficients.iter().all(|w| w.abs() < 1e15)
     }
@@ -141,15 +162,11 @@ impl Engine for Gpu {
         if !requests.iter().all(|request| self.can_answer(request)) {
             return self.host.sums(requests, cancel);
         }
-        let (pending, results) = self.context.guard(|| {
-            let mut workspace = self.workspace();
-            let mut recorder = Recorder::new(self.context, self.subgroups, &mut workspace);
-            let pending = requests
-                .iter()
-                .enumerate()
-                .map(|(number, request)| Pending::record(self, &mut recorder, request, number));
-            Ok((pending.collect::<Vec<_>>(), recorder.finish()?))
-        })?;
-        pending.into_iter().map(|pending| pending.collect(self, &results, cancel)).collect()
+        match self.shape().outputs() {
+            1 => self.run(requests, pass::Pending::record, |pending, results| pending.collect(self, results, cancel)),
+            _ => {
+                self.run(requests, softmax::Pending::record, |pending, results| pending.collect(self, results, cancel))
+            }
+        }
     }
 }

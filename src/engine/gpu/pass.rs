@@ -1,4 +1,4 @@
-//! One request as dispatches over every shard, and its sums out of their results.
+//! One request with two classes, as dispatches over every shard, and its sums out of their results.
 
 use super::Gpu;
 use super::gram::PendingGram;
@@ -9,6 +9,7 @@ use super::upload::Shard;
 use crate::Result;
 use crate::engine::{Cancel, Request, Sums, Want};
 use crate::linalg::add_scaled;
+use crate::matrix::Shape;
 use wgpu::Buffer;
 
 /// Threads take shorter runs of rows if that is needed to have this many workgroups.
@@ -35,7 +36,7 @@ impl<'a> Pending<'a> {
         let vectors = shape.dense_columns.div_ceil(4);
         let (is_wide, sparse_columns) = (vectors > MAX_FUSED_VECTORS, shape.columns - shape.dense_columns);
         let logits_only = matches!(request.want, Want::LargestLogit);
-        let gram = request.want.gram().map(|gram| PendingGram::new(recorder, &gpu.matrix, gram));
+        let gram = request.want.gram(shape).map(|gram| PendingGram::new(recorder, &gpu.matrix, gram));
         let fused = Fused {
             vectors: if is_wide { 0 } else { vectors },
             curvature: request.want.has_curvature(),
@@ -64,12 +65,7 @@ impl<'a> Pending<'a> {
 
     fn add_shard(&mut self, recorder: &mut Recorder, shard: &Shard, theta: &Buffer, vectors: usize) {
         let (fused, rows) = (self.fused, shard.rows.len());
-        let params = Params {
-            rows: rows as u32,
-            width: vectors as u32,
-            held_out: self.request.held_out.map_or(u32::MAX, u32::from),
-            ..Params::default()
-        };
+        let params = params(self.request, rows, vectors);
         let logits = recorder.scratch(Scratch::Logits, if fused.more_logits { 16 * rows } else { 0 });
         let per_row = recorder.scratch(Scratch::PerRow, if fused.keep_rows { 16 * rows } else { 0 });
         if vectors > fused.vectors {
@@ -119,9 +115,7 @@ impl<'a> Pending<'a> {
         let shape = gpu.matrix.shape();
         let mut sums = Sums::zeros(shape, self.request.want);
         if self.fused.logits_only {
-            let sizes = self.records.iter().flat_map(|&ticket| results.records(ticket).flatten());
-            sums.largest_logit = sizes.fold(0.0, |largest, &size| largest.max(size.into()));
-            return Ok(sums);
+            return Ok(Sums { largest_logit: largest(results, &self.records), ..sums });
         }
         let padded = shape.dense_columns.next_multiple_of(4).max(4);
         let add_columns = |sums: &mut Sums, record: &[f64]| {
@@ -140,15 +134,45 @@ impl<'a> Pending<'a> {
             add_columns(&mut sums, &record[4..]);
         }
         self.wide.iter().for_each(|&ticket| add_columns(&mut sums, &results.sum(ticket)));
-        for record in self.sparse.iter().flat_map(|&ticket| results.records(ticket)) {
-            for (component, totals) in [&mut sums.gradient, &mut sums.hx, &mut sums.hxx].into_iter().enumerate() {
-                let parts = record.as_chunks::<4>().0.iter().map(|parts| f64::from(parts[component]));
-                totals.iter_mut().skip(1 + shape.dense_columns).zip(parts).for_each(|(total, part)| *total += part);
-            }
+        for &ticket in &self.sparse {
+            add_sparse_sums(results, ticket, shape, [&mut sums.gradient[..], &mut sums.hx, &mut sums.hxx].into_iter());
         }
         if let Some(gram) = self.gram {
             sums.gram = gram.collect(results, &gpu.matrix, cancel)?;
         }
         Ok(sums)
+    }
+}
+
+pub fn params(request: &Request, rows: usize, vectors: usize) -> Params {
+    Params {
+        rows: rows as u32,
+        width: vectors as u32,
+        held_out: request.held_out.map_or(u32::MAX, u32::from),
+        ..Params::default()
+    }
+}
+
+pub fn largest(results: &Results, tickets: &[Ticket]) -> f64 {
+    tickets
+        .iter()
+        .flat_map(|&ticket| results.records(ticket).flatten())
+        .fold(0.0, |largest, &size| largest.max(size.into()))
+}
+
+/// Adds each component of the sparse columns' vec4s to one of `totals`, which have an entry for every parameter.
+pub fn add_sparse_sums<'a>(
+    results: &Results,
+    ticket: Ticket,
+    shape: &Shape,
+    totals: impl Iterator<Item = &'a mut [f64]>,
+) {
+    let record = results.records(ticket).next().expect("one record").as_chunks::<4>().0;
+    for (component, totals) in totals.take(4).enumerate() {
+        totals
+            .iter_mut()
+            .skip(1 + shape.dense_columns)
+            .zip(record)
+            .for_each(|(total, parts)| *total += f64::from(parts[component]));
     }
 }

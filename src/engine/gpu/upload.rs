@@ -20,7 +20,7 @@ pub struct Shard {
     pub rows: Range<usize>,
     /// Row-major, each row padded with zeros to whole vec4s.
     pub x: Buffer,
-    /// As `shaders/fused.wgsl` lays them out.
+    /// As `shaders/shared/facts.wgsl` lays them out.
     pub facts: Buffer,
     /// The sparse columns, by row and then by column.
     pub sparse: Option<[DeviceSparse; 2]>,
@@ -35,7 +35,7 @@ pub fn shards(uploader: &mut Uploader, matrix: &Matrix, buffer_bytes: usize) -> 
     let (rows, vectors) = (matrix.shape().rows, matrix.shape().dense_columns.div_ceil(4));
     // Keeps every dispatch over the rows of a shard within one axis.
     let most_rows = if vectors > MAX_FUSED_VECTORS { 4 * MAX_GROUPS } else { RUN * MAX_GROUPS };
-    let height = (buffer_bytes / (16 * vectors.max(2))).min(most_rows);
+    let height = (buffer_bytes / (16 * vectors.max(2 + matrix.shape().outputs() / 3))).min(most_rows);
     let sparse_columns = matrix.shape().columns - matrix.shape().dense_columns;
     let sparse_runs = |rows: &Range<usize>| {
         matrix.spans(rows.clone()).into_iter().filter_map(|span| Some((span.block.sparse.as_ref()?, span.rows)))

@@ -42,9 +42,12 @@ impl ChunkReader for Handle {
 
 impl Parquet {
     pub fn open(file: DataFile) -> Result<Self> {
-        // Statistics are of no use here, and some writers fill them in wrongly.
+        // Statistics are of no use here.
         let skip = || parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
-        let options = ArrowReaderOptions::new().with_column_stats_policy(skip()).with_size_stats_policy(skip()).with_encoding_stats_policy(skip());
+        let options = ArrowReaderOptions::new()
+            .with_column_stats_policy(skip())
+            .with_size_stats_policy(skip())
+            .with_encoding_stats_policy(skip());
         let metadata = decode(&file.name, || ArrowReaderMetadata::load(&file.handle()?, options))?;
         Ok(Self { file, metadata })
     }

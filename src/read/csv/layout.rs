@@ -139,7 +139,8 @@ fn records(head: &[u8], start: (usize, u64), delimiter: u8, is_whole: bool) -> (
             _ => break,
         }
         let cell = |&(from, to): &split::Field| split::content(&head[from as usize..to as usize], false);
-        let cells = fields.iter().map(|field| crate::read::batch::tidy(&String::from_utf8_lossy(&cell(field)))).collect();
+        let cells =
+            fields.iter().map(|field| crate::read::batch::tidy(&String::from_utf8_lossy(&cell(field)))).collect();
         let is_utf8 = str::from_utf8(&head[position..splitter.position.min(head.len())]).is_ok();
         records.extend(
             Some(Record { cells, start: (start.0 + position, line), is_utf8 }).filter(|record| record.filled() > 0),

@@ -1,0 +1,111 @@
+//! How the classes of a softmax curve together. Every engine but the reference gets this from the host.
+
+use super::{Cancel, Gram, Request, Sums};
+use crate::Result;
+use crate::linalg::{self, Symmetric};
+use crate::matrix::{Block, Matrix, Span};
+use crate::simd::Real;
+
+/// Rows that the classes' own curvature is estimated from.
+const SAMPLE: usize = 2_048;
+const TILE_ROWS: usize = 256;
+
+/// Turns logits into probabilities, in place.
+pub fn softmax(z: &mut [f64]) {
+    let largest = z.iter().copied().fold(f64::MIN, f64::max);
+    z.iter_mut().for_each(|z| *z = (*z - largest).exp());
+    let total: f64 = z.iter().sum();
+    z.iter_mut().for_each(|p| *p /= total);
+}
+
+/// pₖ(1 − pₖ), without the loss of digits in 1 − pₖ.
+fn variance(p: &[f64], k: usize) -> f64 {
+    p[k] * if p[k] < 0.5 { 1.0 - p[k] } else { p[..k].iter().chain(&p[k + 1..]).sum() }
+}
+
+/// Fills in the parts of the sums that only many classes have.
+pub fn complete<T: Real>(matrix: &Matrix, request: &Request, sums: &mut Sums, cancel: &Cancel) -> Result<()> {
+    let Some(gram) = request.want.any_gram().filter(|_| matrix.shape().outputs() > 1) else { return Ok(()) };
+    sums.class_curvature = own_curvature(matrix, request, gram);
+    if gram.by_class {
+        let parts = if matrix.shape().parameters() < linalg::PARALLEL_SIDE { matrix.pieces_for(1).min(16) } else { 1 };
+        let mut parts =
+            matrix.map_pieces(parts, |spans| whole_hessian::<T>(matrix, request, &spans, cancel)).into_iter();
+        sums.gram = parts.next().expect("at least one piece")?;
+        parts.try_for_each(|part| part.map(|part| linalg::add_scaled(1.0, &part.values, &mut sums.gram.values)))?;
+    }
+    Ok(())
+}
+
+/// Writes [1, the row's dense columns] into `x` and its probabilities into `p`, and returns its weight.
+fn visit(matrix: &Matrix, request: &Request, (block, row): (&Block, usize), x: &mut [f64], p: &mut [f64]) -> f64 {
+    let (frame, dense) = (matrix.frame(), block.dense.columns);
+    x[0] = 1.0;
+    (0..dense).for_each(|j| x[1 + j] = (block.dense.at(row, j) - frame.shift[j]) * frame.scale[j]);
+    for (z, w) in p.iter_mut().zip(request.coefficients.chunks(1 + matrix.shape().columns)) {
+        *z = linalg::dot(&x[..=dense], &w[..=dense]);
+        block.sparse.iter().for_each(|sparse| sparse.for_each_in(row, |j, value| *z += value * w[1 + dense + j]));
+    }
+    softmax(p);
+    if block.is_in(request.held_out, row) { 0.0 } else { block.weight(row) }
+}
+
+/// An estimate of Σ s(diag p − ppᵀ).
+pub fn own_curvature(matrix: &Matrix, request: &Request, gram: Gram) -> Symmetric {
+    let (shape, classes) = (matrix.shape(), matrix.shape().outputs());
+    let count = shape.rows.min(SAMPLE);
+    let (mut x, mut rows, mut diagonal) =
+        (vec![0.0; 1 + shape.dense_columns], vec![0.0; count * classes], vec![0.0; classes]);
+    for (i, p) in rows.chunks_mut(classes).enumerate() {
+        let (start, end) = (i * shape.rows / count, (i + 1) * shape.rows / count);
+        let row = start + (f64::from(crate::random::uniform(gram.seed, i)) * (end - start) as f64) as usize;
+        let weight = visit(matrix, request, matrix.locate(row), &mut x, p) * (end - start) as f64;
+        (0..classes).for_each(|k| diagonal[k] += weight * variance(p, k));
+        p.iter_mut().for_each(|p| *p *= weight.sqrt());
+    }
+    let mut total = Symmetric::zeros(classes);
+    total.add_gram(&rows, classes, classes, &mut Vec::new());
+    total.values.iter_mut().for_each(|entry| *entry = -*entry);
+    (0..classes).for_each(|k| total.row_mut(k)[0] = diagonal[k]);
+    total
+}
+
+/// Block (k, l) is Σ s·pₖ(δₖₗ − pₗ)·xxᵀ. Those off the diagonal come from one product of the rows p ⊗ x.
+fn whole_hessian<T: Real>(matrix: &Matrix, request: &Request, spans: &[Span], cancel: &Cancel) -> Result<Symmetric> {
+    let (shape, width) = (matrix.shape(), 1 + matrix.shape().columns);
+    let (side, classes) = (shape.parameters(), shape.outputs());
+    let (mut total, mut blocks) = (Symmetric::zeros(side), vec![Symmetric::zeros(width); classes]);
+    let (mut x, mut p, mut scratch) = (vec![0.0; width], vec![0.0; classes], Vec::new());
+    let (mut across, mut within) = (Vec::<T>::new(), vec![Vec::<T>::new(); classes]);
+    let mut rows = spans.iter().flat_map(|span| span.rows.clone().map(|row| (span.block, row))).peekable();
+    while rows.peek().is_some() {
+        cancel.check()?;
+        for (block, row) in rows.by_ref().take(TILE_ROWS.max(side / 2)) {
+            x.fill(0.0);
+            let weight = visit(matrix, request, (block, row), &mut x, &mut p);
+            block
+                .sparse
+                .iter()
+                .for_each(|sparse| sparse.for_each_in(row, |j, value| x[1 + shape.dense_columns + j] = value));
+            for (k, within) in within.iter_mut().enumerate() {
+                // Products too small to matter would be subnormal, and slow.
+                let [off, on] = [weight.sqrt() * p[k], (weight * variance(&p, k)).sqrt()]
+                    .map(|size| if size > (-T::EXP_LIMIT / 2.0).exp() { size } else { 0.0 });
+                across.extend(x.iter().map(|x| T::of(off * x)));
+                within.extend(x.iter().map(|x| T::of(on * x)));
+            }
+        }
+        total.add_gram(&across, side, side, &mut scratch);
+        across.clear();
+        for (block, within) in blocks.iter_mut().zip(&mut within) {
+            block.add_gram(within, width, width, &mut scratch);
+            within.clear();
+        }
+    }
+    total.values.iter_mut().for_each(|entry| *entry = -*entry);
+    for a in 0..side {
+        let own = blocks[a / width].row(a % width);
+        total.row_mut(a)[..own.len()].copy_from_slice(own);
+    }
+    Ok(total)
+}

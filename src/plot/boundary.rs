@@ -1,0 +1,125 @@
+//! The decision boundary over a sample of the data. Features that are not shown stand at their means.
+
+use super::chart::{self, Chart, MOST_SERIES, Panel};
+use super::evidence::{Evidence, SampledRow};
+use crate::error::bad_input;
+use crate::{Model, Result};
+use kuva::prelude::Plot;
+
+type Range = (f64, f64);
+
+/// The sample's range, with a margin.
+fn range(evidence: &Evidence, slot: usize) -> Range {
+    let values = evidence.sample.iter().map(|row| row.values[slot]);
+    let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+    let margin = if high > low { 0.04 * (high - low) } else { low.abs().max(1.0) };
+    (low - margin, high + margin)
+}
+
+/// For each class: its logit at the origin of the shown features, then its slope along each.
+fn planes(model: &Model, evidence: &Evidence, slots: &[usize]) -> Vec<Vec<f64>> {
+    let plane = |(w, mean): (&Vec<f64>, &f64)| {
+        let slopes = slots.iter().map(|&slot| w[evidence.features[slot]]);
+        let origin =
+            mean - slopes.clone().zip(slots).map(|(slope, &slot)| slope * evidence.mean_values[slot]).sum::<f64>();
+        [origin].into_iter().chain(slopes).collect()
+    };
+    let first = (model.outputs() == 1).then(|| vec![0.0; 1 + slots.len()]);
+    first.into_iter().chain(model.coefficients.iter().zip(&evidence.mean_logits).map(plane)).collect()
+}
+
+fn scatter(model: &Model, evidence: &Evidence, place: impl Fn(&SampledRow) -> (f64, f64)) -> Vec<Plot> {
+    let of_class = |(class, name): (usize, &String)| {
+        let points: Vec<_> = evidence.sample.iter().filter(|row| row.class == class).map(&place).collect();
+        let dots = (!points.is_empty()).then(|| chart::dots(points, chart::colour(class)).with_marker_opacity(0.7))?;
+        Some(Plot::Scatter(if class < MOST_SERIES { dots.with_legend(chart::label(name)) } else { dots }))
+    };
+    model.classes.iter().enumerate().filter_map(of_class).collect()
+}
+
+pub fn draw(model: &Model, evidence: &Evidence) -> Result<Chart> {
+    // The two features that move the logits most.
+    let effect = |slot: usize| {
+        let spread: f64 = evidence.sample.iter().map(|row| (row.values[slot] - evidence.mean_values[slot]).abs()).sum();
+        spread * model.coefficients.iter().map(|w| w[evidence.features[slot]].abs()).fold(0.0, f64::max)
+    };
+    let mut slots: Vec<usize> = (0..evidence.features.len()).collect();
+    slots.sort_by(|&a, &b| effect(b).total_cmp(&effect(a)));
+    slots.truncate(2);
+    slots.sort_by_key(|&slot| evidence.features[slot]);
+    let name = |slot: usize| chart::label(&model.feature_name(evidence.features[slot]));
+    let title = if model.width() > slots.len() {
+        "Decision boundary, other features at their means"
+    } else {
+        "Decision boundary"
+    };
+    let planes = planes(model, evidence, &slots);
+
+    Ok(match slots[..] {
+        [] => bad_input!("the model has no numeric feature to draw a boundary over"),
+        [only] => {
+            let (low, high) = range(evidence, only);
+            let mut plots =
+                scatter(model, evidence, |row| (row.values[only], row.class as f64 / (planes.len() - 1) as f64));
+            for class in (planes.len() - model.outputs()..planes.len()).take(MOST_SERIES) {
+                let point = |step: u32| {
+                    let x = low + (high - low) * f64::from(step) / 200.0;
+                    let mut p: Vec<f64> = planes.iter().map(|plane| plane[0] + plane[1] * x).collect();
+                    crate::engine::classes::softmax(&mut p);
+                    (x, p[class])
+                };
+                plots.push(Plot::Line(chart::line((0..=200).map(point), chart::colour(class))));
+            }
+            plots.push(Plot::Line(
+                chart::line([(low, 0.5), (high, 0.5)], chart::GUIDE).with_stroke_width(1.0).with_dashed(),
+            ));
+            Panel::new(title, (&name(only), "probability"), plots).within((low, high), (-0.05, 1.05)).into()
+        }
+        [across, up, ..] => {
+            let (x, y) = (range(evidence, across), range(evidence, up));
+            let mut plots = scatter(model, evidence, |row| (row.values[across], row.values[up]));
+            for (index, edge) in (0..planes.len()).flat_map(|class| edges(&planes, class, x, y)).enumerate() {
+                let line = chart::line(edge, "#222222");
+                plots.push(Plot::Line(if index == 0 { line.with_legend("boundary") } else { line }));
+            }
+            Panel::new(title, (&name(across), &name(up)), plots).within(x, y).into()
+        }
+    })
+}
+
+/// Where a class's region meets those of later classes. The region is the frame, cut by one line for each other class.
+fn edges(planes: &[Vec<f64>], class: usize, x: Range, y: Range) -> Vec<[(f64, f64); 2]> {
+    // Each corner, and the class on the other side of the edge that leaves it.
+    let mut corners = vec![((x.0, y.0), None), ((x.1, y.0), None), ((x.1, y.1), None), ((x.0, y.1), None)];
+    for (other, plane) in planes.iter().enumerate().filter(|&(other, _)| other != class) {
+        let own = &planes[class];
+        let lead = |(x, y): (f64, f64)| own[0] - plane[0] + (own[1] - plane[1]) * x + (own[2] - plane[2]) * y;
+        let mut kept = Vec::new();
+        for (&(from, beyond), &(to, _)) in corners.iter().zip(corners.iter().cycle().skip(1)) {
+            let (inside, share) = (lead(from) >= 0.0, lead(from) / (lead(from) - lead(to)));
+            kept.extend(inside.then_some((from, beyond)));
+            if inside != (lead(to) >= 0.0) {
+                kept.push((
+                    (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1)),
+                    if inside { Some(other) } else { beyond },
+                ));
+            }
+        }
+        corners = kept;
+    }
+    let sides = corners.iter().zip(corners.iter().cycle().skip(1));
+    sides
+        .filter(|((_, beyond), _)| beyond.is_some_and(|other| other > class))
+        .map(|(from, to)| [from.0, to.0])
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_boundary_is_where_the_logit_is_zero() {
+        // z = −1 + x + 2y
+        let edges = super::edges(&[vec![0.0; 3], vec![-1.0, 1.0, 2.0]], 0, (0.0, 4.0), (0.0, 4.0));
+        assert_eq!(edges, [[(1.0, 0.0), (0.0, 0.5)]]);
+    }
+}

@@ -1,0 +1,74 @@
+//! The pictures that need no data.
+
+use super::chart::{self, Chart, GUIDE, MOST_SERIES, Panel};
+use crate::error::bad_input;
+use crate::{Model, Result};
+use kuva::prelude::{ForestPlot, Layout, Plot, ReferenceLine};
+
+const SHOWN_COEFFICIENTS: usize = 30;
+
+pub fn loss(model: &Model) -> Chart {
+    let history = &model.fit.history;
+    let steps = history
+        .iter()
+        .enumerate()
+        .filter(|(step, _)| step % history.len().div_ceil(500) == 0 || step + 1 == history.len());
+    let points: Vec<(f64, f64)> = steps.map(|(step, &value)| (step as f64, value)).collect();
+    let mut plots = vec![Plot::Line(chart::line(points.clone(), chart::colour(0)))];
+    plots.extend((points.len() <= 60).then(|| Plot::Scatter(chart::dots(points, chart::colour(0)))));
+    let name = if model.penalty.lambda > 0.0 { "log loss plus penalty" } else { "log loss" };
+    Panel::new("Loss by iteration", ("iteration", name), plots).into()
+}
+
+fn coefficient_name(model: &Model, output: usize, feature: usize) -> String {
+    let class = (model.outputs() > 1).then(|| format!("{}: ", model.classes[output]));
+    chart::label(&(class.unwrap_or_default() + &model.feature_name(feature)))
+}
+
+pub fn coefficients(model: &Model) -> Result<Chart> {
+    let shown = model.strongest(SHOWN_COEFFICIENTS);
+    if shown.is_empty() {
+        bad_input!("every coefficient of this model is zero, so there are none to draw");
+    }
+    let forest = shown.iter().fold(ForestPlot::new().with_color(chart::colour(0)), |forest, &(output, feature)| {
+        let estimate = model.estimate(output, Some(feature));
+        let [low, high] = estimate.interval.unwrap_or([estimate.estimate; 2]);
+        forest.with_row(coefficient_name(model, output, feature), estimate.estimate, low, high)
+    });
+    let title = if shown.len() == SHOWN_COEFFICIENTS { "The strongest coefficients" } else { "Coefficients" };
+    let axis = if model.standard_errors.is_some() { "log odds ratio, with 95% interval" } else { "log odds ratio" };
+    let height = 150.0 + 22.0 * shown.len().max(5) as f64;
+    Ok(Panel::new(title, (axis, ""), vec![Plot::Forest(forest)]).with(|layout| layout.with_height(height)).into())
+}
+
+pub fn path(model: &Model) -> Result<Chart> {
+    let Some(path) = &model.path else { bad_input!("this model has no path. Train it with --cv") };
+    let x: Vec<f64> = path.lambdas.iter().map(|lambda| lambda.log10()).collect();
+    let along = |values: &[f64]| x.iter().copied().zip(values.iter().copied()).collect::<Vec<_>>();
+    let mark = |layout: Layout| layout.with_reference_line(ReferenceLine::vertical(x[path.chosen]).with_color(GUIDE));
+    let band =
+        |sign: f64| path.log_loss.iter().zip(&path.standard_errors).map(move |(loss, error)| loss + sign * error);
+    let losses = chart::line(along(&path.log_loss), chart::colour(0))
+        .with_band(band(-1.0), band(1.0))
+        .with_legend("mean ± 1 s.e.");
+    let mut coefficients: Vec<Plot> = (path.features.iter().enumerate().rev())
+        .map(|(rank, feature)| match chart::line(along(&feature.standardized), "#cccccc") {
+            line if rank >= MOST_SERIES - 2 => Plot::Line(line.with_stroke_width(1.0)),
+            line => Plot::Line(line.with_color(chart::colour(rank)).with_legend(coefficient_name(
+                model,
+                feature.output,
+                feature.feature,
+            ))),
+        })
+        .collect();
+    coefficients.push(Plot::Line(chart::line(along(&vec![0.0; x.len()]), GUIDE).with_stroke_width(0.5)));
+    Ok(Chart::stacked([
+        Panel::new(
+            "Cross-validation, with the chosen λ marked",
+            ("log10 λ", "held-out log loss"),
+            vec![Plot::Line(losses)],
+        )
+        .with(mark),
+        Panel::new("Coefficients along the path", ("log10 λ", "coefficient × scale"), coefficients).with(mark),
+    ]))
+}

@@ -1,0 +1,102 @@
+//! Chooses λ by the held-out log loss of stratified folds, along a warm-started path.
+
+use super::Task;
+use super::setup::Setup;
+use crate::engine::folds::fit_together;
+use crate::matrix::Matrix;
+use crate::model::{Path, PathFeature};
+use crate::solve::{self, Settings, Waypoint};
+use crate::{Result, random};
+use std::sync::Arc;
+
+const PATH_LENGTH: usize = 20;
+/// The model keeps the path of this many coefficients.
+const KEPT_COEFFICIENTS: usize = 30;
+/// Held-out losses are compared, not published, so the folds need less precision than the final fit.
+const FOLD_TOLERANCE: f64 = 3e-5;
+
+pub fn with_folds(matrix: &Matrix, folds: usize, seed: u64) -> Arc<Matrix> {
+    matrix.with_folds(folds, random::derive(seed, u32::MAX - 1)).into()
+}
+
+/// What one fit met along the path.
+#[derive(Default)]
+struct Journey {
+    held_out_weight: f64,
+    held_out_losses: Vec<f64>,
+    /// Kept only for the fit on all rows.
+    coefficients: Vec<Vec<f32>>,
+}
+
+/// Gives the setup the best λ and its path. Returns θ there, to start the final fit from.
+pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -> Result<Vec<f64>> {
+    let Task { encoded, engine, settings, .. } = task;
+    let (total, problem) = (engine.shape().weight(), &setup.problem);
+    let mut lambdas =
+        if candidates.is_empty() { grid(task, setup)? } else { candidates.iter().map(|c| 1.0 / (c * total)).collect() };
+    lambdas.sort_by(|a, b| b.total_cmp(a));
+    let fits = (0..folds as u8).map(Some).chain([None]).map(|fold| (fold, encoded.matrix.shape_without(fold)));
+    let (mut journeys, reads) = fit_together(engine, fits.collect(), settings.cancel, |member, fold| {
+        let settings = Settings { tolerance: FOLD_TOLERANCE, max_iterations: 100, progress: &|_| {}, ..settings };
+        let mut journey = Journey { held_out_weight: total - member.shape().weight(), ..Journey::default() };
+        solve::follow_path(member, problem, &lambdas, settings, |Waypoint { coefficients, held_out_loss }| {
+            journey.held_out_losses.push(held_out_loss);
+            journey.coefficients.extend(fold.is_none().then(|| coefficients.iter().map(|&w| w as f32).collect()));
+        })?;
+        Ok(journey)
+    })?;
+    let all_rows = journeys.pop().expect("the fit on all rows").coefficients;
+    journeys.retain(|journey| journey.held_out_weight > 1e-12 * total);
+
+    let held_out = journeys.iter().map(|journey| journey.held_out_weight).sum::<f64>().max(f64::MIN_POSITIVE);
+    let (mut log_loss, mut standard_errors) = (Vec::new(), Vec::new());
+    for step in 0..lambdas.len() {
+        let mean = journeys.iter().map(|journey| journey.held_out_losses[step]).sum::<f64>() / held_out;
+        let squares = journeys.iter().map(|journey| {
+            journey.held_out_weight * (journey.held_out_losses[step] / journey.held_out_weight - mean).powi(2)
+        });
+        log_loss.push(mean);
+        standard_errors.push((squares.sum::<f64>() / held_out / (journeys.len().max(2) - 1) as f64).sqrt());
+    }
+    let chosen = (0..lambdas.len()).min_by(|&a, &b| log_loss[a].total_cmp(&log_loss[b])).expect("a path");
+
+    let width = problem.held.len();
+    let count =
+        |theta: &Vec<f32>| theta.iter().enumerate().filter(|&(index, &w)| index % width > 0 && w != 0.0).count();
+    let scaled =
+        |theta: &[f32], index: usize| f64::from(theta[index]) * setup.penalty_scale(encoded, index % width - 1, true);
+    let mut largest: Vec<usize> = (0..all_rows[0].len()).filter(|index| index % width > 0).collect();
+    let size = |index: usize| {
+        scaled(&all_rows[chosen], index).abs() + 1e-6 * scaled(&all_rows[lambdas.len() - 1], index).abs()
+    };
+    largest.sort_by_cached_key(|&index| std::cmp::Reverse(size(index).to_bits()));
+    let feature = |&index: &usize| PathFeature {
+        feature: encoded.feature_of_column[index % width - 1] as usize,
+        output: index / width,
+        standardized: all_rows.iter().map(|theta| scaled(theta, index)).collect(),
+    };
+    let (non_zero, features) =
+        (all_rows.iter().map(count).collect(), largest.iter().take(KEPT_COEFFICIENTS).map(feature).collect());
+
+    setup.problem = problem.scaled(lambdas[chosen]);
+    setup.penalty.lambda = lambdas[chosen];
+    setup.passes += reads;
+    setup.path = Some(Path { folds, lambdas, log_loss, standard_errors, non_zero, chosen, features });
+    Ok(all_rows[chosen].iter().map(|&w| w.into()).collect())
+}
+
+/// From the λ at which the model is (nearly) empty down to one at which it is (nearly) unpenalised, evenly in ln λ.
+fn grid(Task { encoded, engine, options, settings }: Task, setup: &Setup) -> Result<Vec<f64>> {
+    let (shape, gradient) = (engine.shape(), solve::first_gradient(engine, &setup.problem, settings)?);
+    let pull = |(column, gradient): (usize, &f64)| {
+        gradient.abs() / setup.penalty_scale(encoded, column, options.standardizes())
+    };
+    let pulls = gradient.chunks(1 + shape.columns).flat_map(|output| output[1..].iter().enumerate().map(pull));
+    let first = pulls.filter(|pull| pull.is_finite()).fold(1e-12, f64::max) / options.l1_ratio.max(0.01);
+    let last = match shape.rows > shape.columns {
+        _ if options.l1_ratio < 0.01 => (1e-4 * first).min(0.01 / shape.weight()),
+        true => 1e-4 * first,
+        false => 1e-2 * first,
+    };
+    Ok((0..PATH_LENGTH).map(|step| first * (last / first).powf(step as f64 / (PATH_LENGTH - 1) as f64)).collect())
+}
