@@ -257,6 +257,16 @@ def sklearn_cv(p: Problem) -> Fit:
     return fit
 
 
+def wlogit_python(p: Problem) -> Fit:
+    from wlogit import LogisticRegression, LogisticRegressionCV
+
+    spec = p.workload
+    if spec.folds:
+        search = LogisticRegressionCV(Cs=1 / (path_of(p) * len(p.y)), l1_ratios=[spec.l1_ratio], cv=spec.folds)
+        return lambda _: partial(Answer, None, None, held_out_loss=-search.fit(p.X, p.y).scores_.mean(0).max())
+    return estimator(lambda _: LogisticRegression(C=spec.C, l1_ratio=spec.l1_ratio), p.X, p.y)
+
+
 def wlogit_command(p: Problem, flags: str = "") -> Fit:
     """The whole process, from opening the files to writing the model."""
     folder = tempfile.TemporaryDirectory()
@@ -280,6 +290,7 @@ def wlogit_command(p: Problem, flags: str = "") -> Fit:
 
 CONTENDERS: dict[str, Callable[[Problem], Fit]] = {
     "wlogit": wlogit_command,
+    "wlogit-python": wlogit_python,
     "wlogit-tight": partial(wlogit_command, flags="--tol 1e-10 --device cpu"),
     "glum-errors": glum_errors,
     "statsmodels": statsmodels,

@@ -141,7 +141,7 @@ def data_arguments(description: str | None, default: list[str]) -> argparse.Argu
 
 def main() -> int:
     parser = data_arguments(__doc__, list(WORKLOADS))
-    parser.add_argument("--ours", default="wlogit", help="our entries, with commas")
+    parser.add_argument("--ours", default="wlogit", help="wlogit, wlogit-python, or both with a comma")
     parser.add_argument("--all", action="store_true", help="every peer, not only the fastest (takes hours)")
     parser.add_argument("--limit", type=float, default=90, help="seconds for one fit")
     parser.add_argument("--need", type=float, default=0, help="exit 1 unless wlogit leads by this ratio")

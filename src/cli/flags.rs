@@ -1,6 +1,5 @@
 //! Flags that several commands share.
 
-use crate::encode::Encoder;
 use crate::error::printable;
 use crate::model::Model;
 use crate::{Decimal, Error, Format, ReadOptions, Result, Source};
@@ -71,13 +70,7 @@ impl Reading {
 
     /// Opens data for a model, with what its training showed about such files.
     pub fn open_for(&self, model: &Model, data: &[PathBuf], labels: Option<&Path>) -> Result<Source> {
-        let mut options = self.options();
-        if let Encoder::Table(encoder) = &model.encoder {
-            options.missing_tokens.extend(encoder.missing_tokens.iter().cloned());
-            options.expected_names =
-                Some(encoder.columns.iter().filter(|_| encoder.header).map(|column| column.name.clone()).collect());
-        }
-        Source::open(data, labels, &options)
+        Source::open(data, labels, &model.read_options(self.options()))
     }
 }
 

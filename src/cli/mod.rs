@@ -11,6 +11,8 @@ mod show;
 mod summary;
 mod train;
 
+pub use summary::describe as describe_model;
+
 use crate::{Error, Result};
 use clap::{Parser, Subcommand};
 use std::io::Write;

@@ -45,6 +45,7 @@ impl Summary {
     }
 }
 
+/// What `wlogit summary` prints.
 pub fn describe(model: &Model) -> String {
     let (names, rows) = coefficients(model, SHOWN);
     let remarks: String = remarks(model, SHOWN).iter().map(|remark| crate::error::printable(remark) + "\n").collect();

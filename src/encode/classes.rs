@@ -61,7 +61,9 @@ pub fn from_spellings(
     let mut classes: Vec<String> = groups.iter().map(|(name, _)| name.clone()).collect();
     match &classes[..] {
         [] => bad_input!("{target} has no labels: there are no rows, or every label is missing"),
-        [only] => bad_input!("{target} has a single class, {}. Training needs rows of at least two", quoted(only)),
+        [only] => {
+            bad_input!("{target} has a single class, {}. Training needs rows of more than one class", quoted(only))
+        }
         _ => {}
     }
     let rows: usize = spellings.iter().map(|(_, count)| count).sum();

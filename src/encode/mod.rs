@@ -79,6 +79,11 @@ pub enum Encoder {
 }
 
 impl Encoder {
+    /// The encoder of a table, if it is one.
+    pub fn table(&self) -> Option<&TableEncoder> {
+        if let Self::Table(table) = self { Some(table) } else { None }
+    }
+
     /// The index that LIBSVM text gives a feature.
     pub fn index_of(&self, feature: usize) -> usize {
         feature + if let Self::Array { first_index } = self { *first_index as usize } else { 1 }

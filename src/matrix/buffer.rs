@@ -47,6 +47,12 @@ impl Buffer<u8> {
     }
 }
 
+impl<T> std::fmt::Debug for Buffer<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} values", self.range.len())
+    }
+}
+
 impl<T> Deref for Buffer<T> {
     type Target = [T];
 

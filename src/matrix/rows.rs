@@ -71,6 +71,15 @@ impl Matrix {
         Self { blocks: self.blocks.iter().map(deal).collect(), ..self.clone() }
     }
 
+    /// With one fold given for each row.
+    pub fn with_given_folds(&self, folds: &super::Buffer<u8>) -> Self {
+        let with = |(block, &base): (&Block, &usize)| Block {
+            folds: Some(folds.slice(base..base + block.rows())),
+            ..block.clone()
+        };
+        Self { blocks: self.blocks.iter().zip(&self.bases).map(with).collect(), ..self.clone() }
+    }
+
     /// The shape without the weight of one fold.
     pub fn shape_without(&self, fold: Option<u8>) -> Shape {
         let mask = |block: &Block| {

@@ -98,7 +98,9 @@ pub struct Path {
     pub lambdas: Vec<f64>,
     /// The mean over all held-out rows.
     pub log_loss: Vec<f64>,
-    /// Its standard error, from the spread between folds.
+    /// The same for each fold.
+    pub fold_log_loss: Vec<Vec<f64>>,
+    /// The standard error of the mean, from the spread between folds.
     pub standard_errors: Vec<f64>,
     /// The non-zero coefficients of the fit on all rows.
     pub non_zero: Vec<usize>,
@@ -120,6 +122,16 @@ pub struct PathFeature {
 }
 
 impl Model {
+    /// Adds what training showed about files like the model's own.
+    pub fn read_options(&self, mut options: crate::ReadOptions) -> crate::ReadOptions {
+        if let Some(table) = self.encoder.table() {
+            options.missing_tokens.extend(table.missing_tokens.iter().cloned());
+            options.expected_names =
+                Some(table.columns.iter().filter(|_| table.header).map(|column| column.name.clone()).collect());
+        }
+        options
+    }
+
     /// The number of features.
     pub fn width(&self) -> usize {
         self.coefficients[0].len()

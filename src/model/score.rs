@@ -91,6 +91,14 @@ impl Model {
         crate::engine::classes::softmax(out);
     }
 
+    /// Writes the logarithm of each class's probability, which is finite even where that is too small to hold.
+    pub fn log_probabilities(logits: &[f64], out: &mut [f64]) {
+        let z = if let [z] = *logits { &[0.0, z] } else { logits };
+        let top = Self::class_of(logits);
+        let others: f64 = (0..z.len()).filter(|&k| k != top).map(|k| (z[k] - z[top]).exp()).sum();
+        out.iter_mut().zip(z).for_each(|(out, own)| *out = own - z[top] - others.ln_1p());
+    }
+
     /// The class to predict, given one row's logits. With two classes, the second if p ≥ 0.5.
     pub fn class_of(logits: &[f64]) -> usize {
         match *logits {

@@ -1,6 +1,5 @@
 //! How well predictions match labels.
 
-use crate::engine::reference::softplus;
 use crate::linalg::add_scaled;
 use crate::model::{Model, Scored};
 use rayon::prelude::*;
@@ -64,24 +63,24 @@ impl Outcomes {
     /// The outcomes of one batch.
     pub fn of(scored: &Scored, classes: usize) -> Self {
         let mut sums = Self { confusion: vec![0.0; classes * classes], ..Self::default() };
-        let mut p = vec![0.0; classes];
+        let mut log_p = vec![0.0; classes];
         for (row, (logits, &label)) in
             scored.logits.chunks(if classes == 2 { 1 } else { classes }).zip(&scored.labels).enumerate()
         {
             let weight = scored.weights.as_ref().map_or(1.0, |weights| weights[row]);
             sums.rows += usize::from(weight > 0.0);
             let predicted = Model::class_of(logits);
-            Model::probabilities(logits, &mut p);
+            Model::log_probabilities(logits, &mut log_p);
             let &[z] = logits else {
-                sums.loss += weight * (logits[predicted] - logits[label as usize] - p[predicted].ln());
+                sums.loss -= weight * log_p[label as usize];
                 sums.confusion[label as usize * classes + predicted] += weight;
                 continue;
             };
             let shares = [1.0 - f64::from(label), f64::from(label)];
             for class in (0..2).filter(|&class| weight * shares[class] > 0.0) {
                 let weight = weight * shares[class];
-                sums.loss += weight * softplus(if class == 1 { -z } else { z });
-                sums.brier += weight * p[1 - class].powi(2);
+                sums.loss -= weight * log_p[class];
+                sums.brier += weight * (2.0 * log_p[1 - class]).exp();
                 sums.confusion[2 * class + predicted] += weight;
                 sums.ranked[class].push((z, weight));
             }

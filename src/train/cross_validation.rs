@@ -39,6 +39,9 @@ pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -
     let (mut journeys, reads) = fit_together(engine, fits.collect(), settings.cancel, |member, fold| {
         let settings = Settings { tolerance: FOLD_TOLERANCE, max_iterations: 100, progress: &|_| {}, ..settings };
         let mut journey = Journey { held_out_weight: total - member.shape().weight(), ..Journey::default() };
+        // A given C is a strength for each row's loss, so it means a larger λ on fewer rows.
+        let growth = if candidates.is_empty() { 1.0 } else { total / member.shape().weight() };
+        let lambdas: Vec<f64> = lambdas.iter().map(|lambda| growth * lambda).collect();
         solve::follow_path(member, problem, &lambdas, settings, |Waypoint { coefficients, held_out_loss }| {
             journey.held_out_losses.push(held_out_loss);
             journey.coefficients.extend(fold.is_none().then(|| coefficients.iter().map(|&w| w as f32).collect()));
@@ -81,7 +84,11 @@ pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -
     setup.problem = problem.scaled(lambdas[chosen]);
     setup.penalty.lambda = lambdas[chosen];
     setup.passes += reads;
-    setup.path = Some(Path { folds, lambdas, log_loss, standard_errors, non_zero, chosen, features });
+    let fold_log_loss = journeys
+        .iter()
+        .map(|fold| fold.held_out_losses.iter().map(|loss| loss / fold.held_out_weight).collect())
+        .collect();
+    setup.path = Some(Path { folds, lambdas, log_loss, fold_log_loss, standard_errors, non_zero, chosen, features });
     Ok(all_rows[chosen].iter().map(|&w| w.into()).collect())
 }
 

@@ -70,7 +70,7 @@ impl Device {
 
     /// Runs `work` while the GPU, if one was asked for, starts.
     pub(super) fn while_starting<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Self::Gpu(number) = *self else { return work() };
+        let (Self::Gpu(number), false) = (self.clone(), gpu::is_forked()) else { return work() };
         let adapter = gpu::adapter(number)?;
         std::thread::scope(|scope| {
             scope.spawn(|| adapter.open().is_ok());
@@ -87,6 +87,12 @@ impl Device {
             })?,
             Self::Cpu => Box::new(Cpu::new(matrix.clone())),
             Self::Reference => Box::new(Reference(matrix.clone())),
+            Self::Gpu(_) if gpu::is_forked() => {
+                notes.push(
+                    "went on with the CPU: a process that was forked after the GPU was used cannot use it".into(),
+                );
+                Self::Cpu.engine(matrix, notes)?
+            }
             Self::Gpu(number) => {
                 let adapter = gpu::adapter(number)?;
                 if adapter.kind == AdapterKind::Software {

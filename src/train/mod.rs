@@ -96,7 +96,13 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
         encoded.matrix = encoded.matrix.uncentred().into();
     }
     if let Penalty::CrossValidated { folds, .. } = options.penalty {
-        encoded.matrix = cross_validation::with_folds(&encoded.matrix, folds, options.seed);
+        encoded.matrix = match &options.folds {
+            Some(given) if given.len() != encoded.matrix.shape().rows => {
+                bad_input!("there must be one fold for each row that is used")
+            }
+            Some(given) => encoded.matrix.with_given_folds(given).into(),
+            None => cross_validation::with_folds(&encoded.matrix, folds, options.seed),
+        };
     }
     Ok(encoded)
 }

@@ -64,6 +64,8 @@ pub struct Options {
     pub intercept: bool,
     /// Whether to reweight the rows so that all classes weigh the same.
     pub balance_classes: bool,
+    /// Each row's fold, in place of the stratified ones. A row whose fold is not among them is never held out.
+    pub folds: Option<crate::Buffer<u8>>,
     /// The solver.
     pub method: Method,
     /// The most steps. By default 1,000, or 10,000 for gradient descent.
@@ -87,6 +89,7 @@ impl Default for Options {
             penalty: Penalty::default(),
             standardize: None,
             l1_ratio: 0.0,
+            folds: None,
             intercept: true,
             balance_classes: false,
             method: Method::default(),

@@ -35,9 +35,17 @@ pub struct Adapter {
     context: OnceLock<Result<Context, String>>,
 }
 
+/// The process that first looked for adapters.
+static OWNER: OnceLock<u32> = OnceLock::new();
+
+/// Whether this process was forked from one that had looked for adapters.
+pub fn is_forked() -> bool {
+    OWNER.get().is_some_and(|&owner| owner != std::process::id())
+}
+
 /// All adapters, the most wanted first. A forked child has none, since it must not touch its parent's.
 pub fn adapters() -> &'static [Adapter] {
-    static FOUND: LazyLock<(u32, Vec<Adapter>)> = LazyLock::new(|| {
+    static FOUND: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         descriptor.flags = wgpu::InstanceFlags::empty();
         let descriptor = descriptor.with_env();
@@ -51,9 +59,10 @@ pub fn adapters() -> &'static [Adapter] {
             info.backend == Backend::Vulkan || !vulkan.contains(&(info.vendor, info.device))
         });
         found.sort_by_key(|adapter| adapter.kind);
-        (std::process::id(), found)
+        found
     });
-    if FOUND.0 == std::process::id() { &FOUND.1 } else { &[] }
+    OWNER.get_or_init(std::process::id);
+    if is_forked() { &[] } else { &FOUND }
 }
 
 /// The adapter with this number in [`adapters`].

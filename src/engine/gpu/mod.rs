@@ -9,7 +9,7 @@ mod softmax;
 mod sparse;
 mod upload;
 
-pub use adapter::{Adapter, AdapterKind, Context, adapter, adapters};
+pub use adapter::{Adapter, AdapterKind, Context, adapter, adapters, is_forked};
 pub use kernel::{Fused, Kernel, Softmax};
 
 use super::cpu::Cpu;

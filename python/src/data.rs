@@ -1,0 +1,168 @@
+//! Python's arrays and tables, borrowed as they are.
+
+use crate::runner::{run, to_python};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch, RecordBatchReader};
+use arrow_schema::{Field, Schema, SchemaRef};
+use pyo3::buffer::{Element, PyBuffer};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use std::sync::Arc;
+use wlogit::{Array, Buffer, Dense, Order, Source, SparseLayout, Values};
+
+/// Keeps a contiguous Python buffer alive while its values are read in place.
+struct Lent<T>(PyBuffer<T>);
+
+impl<T: Element> AsRef<[T]> for Lent<T> {
+    fn as_ref(&self) -> &[T] {
+        if self.0.item_count() == 0 {
+            return &[];
+        }
+        // SAFETY: `lend` checked that it is contiguous, and pyo3 its type and alignment. It is never written here.
+        unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), self.0.item_count()) }
+    }
+}
+
+pub fn lend<T: Element + Send + Sync + 'static>(array: &Bound<PyAny>) -> PyResult<Buffer<T>> {
+    let buffer = PyBuffer::<T>::get(array)?;
+    if !buffer.is_c_contiguous() && !buffer.is_fortran_contiguous() {
+        return Err(PyValueError::new_err("the array is not contiguous"));
+    }
+    Ok(Buffer::new(Lent(buffer)))
+}
+
+fn values(array: &Bound<PyAny>) -> PyResult<Values> {
+    if array.getattr("itemsize")?.extract::<usize>()? == 4 {
+        lend(array).map(Values::F32)
+    } else {
+        lend(array).map(Values::F64)
+    }
+}
+
+/// Features.
+#[pyclass(frozen, module = "wlogit._core")]
+pub struct Data(Kind);
+
+enum Kind {
+    Array(Array),
+    Table(SchemaRef, Vec<RecordBatch>),
+}
+
+#[pymethods]
+impl Data {
+    #[staticmethod]
+    fn dense(array: &Bound<PyAny>, rows: usize, columns: usize, by_row: bool) -> PyResult<Self> {
+        let order = if by_row { Order::RowMajor } else { Order::ColumnMajor };
+        Ok(Self(Kind::Array(Array::dense(Dense::new(values(array)?, rows, columns, order), None))))
+    }
+
+    #[staticmethod]
+    fn sparse(
+        starts: &Bound<PyAny>,
+        indices: &Bound<PyAny>,
+        data: &Bound<PyAny>,
+        shape: (usize, usize),
+        by_row: bool,
+    ) -> PyResult<Self> {
+        let layout = (if by_row { SparseLayout::Csr } else { SparseLayout::Csc })(lend(starts)?, lend(indices)?);
+        let values = values(data)?;
+        Ok(Self(Kind::Array(run(data.py(), |_| Array::sparse(layout, values, shape, None))?)))
+    }
+
+    /// Takes anything that has the Arrow C stream interface.
+    #[staticmethod]
+    fn table(table: &Bound<PyAny>) -> PyResult<Self> {
+        let capsule = table.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+        let pointer = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
+        // SAFETY: a capsule of that name holds a stream, which this moves out as the interface prescribes.
+        let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
+        let read = RecordBatchStreamReader::try_new(stream)
+            .and_then(|reader| Ok(Kind::Table(reader.schema(), reader.collect::<Result<_, _>>()?)));
+        read.map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    #[getter]
+    pub fn rows(&self) -> usize {
+        match &self.0 {
+            Kind::Array(array) => array.rows(),
+            Kind::Table(_, batches) => batches.iter().map(RecordBatch::num_rows).sum(),
+        }
+    }
+
+    /// The columns' names, if it is a table.
+    #[getter]
+    pub fn names(&self) -> Option<Vec<String>> {
+        let Kind::Table(schema, _) = &self.0 else { return None };
+        Some(schema.fields().iter().map(|field| field.name().clone()).collect())
+    }
+}
+
+impl Data {
+    pub fn source(&self, options: &wlogit::ReadOptions) -> wlogit::Result<Source> {
+        match &self.0 {
+            Kind::Array(array) => Ok(Source::Array(array.clone())),
+            Kind::Table(schema, batches) => Source::from_arrow(schema.clone(), batches.clone(), options),
+        }
+    }
+
+    /// With labels and weights. A table gets them as further columns, whose names go into `columns`.
+    pub fn labelled(
+        &self,
+        labels: wlogit::Labels,
+        weights: Option<Buffer<f64>>,
+        columns: &mut wlogit::ColumnOptions,
+    ) -> wlogit::Result<Source> {
+        let (schema, batches) = match &self.0 {
+            Kind::Array(array) => return Ok(Source::Array(Array { labels: Some(labels), weights, ..array.clone() })),
+            Kind::Table(schema, batches) => (schema, batches),
+        };
+        let mut extras: Vec<(&mut Option<String>, &str, ArrayRef)> =
+            vec![(&mut columns.target, "target", Arc::new(Float32Array::from(labels.codes.to_vec())))];
+        extras.extend(weights.map(|weights| {
+            (&mut columns.weights, "sample_weight", Arc::new(Float64Array::from(weights.to_vec())) as ArrayRef)
+        }));
+        let mut fields = schema.fields().to_vec();
+        for (name, usual, values) in &mut extras {
+            let name = name.get_or_insert_with(|| (*usual).into());
+            while fields.iter().any(|field| field.name() == name) {
+                name.push('_');
+            }
+            fields.push(Field::new(name.as_str(), values.data_type().clone(), false).into());
+        }
+        let (schema, mut top) = (Arc::new(Schema::new(fields)), 0);
+        let widen = |batch: &RecordBatch| {
+            let more = extras.iter().map(|(.., values)| values.slice(top, batch.num_rows()));
+            let batch = RecordBatch::try_new(schema.clone(), batch.columns().iter().cloned().chain(more).collect())
+                .expect("columns of one length");
+            top += batch.num_rows();
+            batch
+        };
+        Source::from_arrow(schema.clone(), batches.iter().map(widen).collect(), &Default::default())
+    }
+}
+
+/// Each row's class, counted in the order of the distinct values.
+#[pyclass(frozen, module = "wlogit._core")]
+pub struct Labels(pub wlogit::Labels);
+
+#[pymethods]
+impl Labels {
+    #[new]
+    fn new(y: &Bound<PyAny>) -> PyResult<Self> {
+        macro_rules! of_any_type {
+            ($($type:ty),*) => {$(
+                if let Ok(values) = lend::<$type>(y) {
+                    return run(y.py(), |_| wlogit::Labels::from_numbers("y", values)).map(Self);
+                }
+            )*};
+        }
+        of_any_type!(i64, f64, f32, i32, u8, i8, i16, u16, u32, u64);
+        Err(to_python(wlogit::Error::Input("the labels are not numbers".into())))
+    }
+
+    #[getter]
+    fn names(&self) -> Vec<String> {
+        self.0.names.clone()
+    }
+}

@@ -1,0 +1,26 @@
+//! The native part of the Python package. It only converts: all work is done by the `wlogit` crate.
+
+mod data;
+mod model;
+mod options;
+mod runner;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::data::{Data, Labels};
+    #[pymodule_export]
+    use super::model::{Model, train};
+    use pyo3::prelude::*;
+
+    /// Runs the command, and returns its exit code.
+    #[pyfunction]
+    fn run_command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| wlogit::cli::run(arguments))
+    }
+}

@@ -1,0 +1,128 @@
+//! Fitting, and the fitted model.
+
+use crate::data::{Data, Labels, lend};
+use crate::runner::{run, to_python};
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyBytes};
+use std::path::PathBuf;
+use wlogit::model::{Ask, Scored};
+
+/// A fitted model.
+#[pyclass(frozen, module = "wlogit._core")]
+pub struct Model(pub wlogit::Model);
+
+/// Returns the model, whose classes get the given names, and notes on how it was made.
+#[pyfunction]
+pub fn train(
+    data: &Bound<Data>,
+    labels: &Labels,
+    classes: Vec<String>,
+    weights: Option<&Bound<PyAny>>,
+    folds: Option<&Bound<PyAny>>,
+    options: &str,
+) -> PyResult<(Model, Vec<String>)> {
+    let (weights, folds, py, data) =
+        (weights.map(lend).transpose()?, folds.map(lend).transpose()?, data.py(), data.get());
+    run(py, |cancel| {
+        let mut options = wlogit::Options { cancel: cancel.clone(), folds, ..crate::options::parse(options)? };
+        // Python has settled which labels are the same and in what order they come, so the fit sees only numbers.
+        let numbered = wlogit::Labels {
+            names: (0..classes.len()).map(|class| class.to_string()).collect(),
+            codes: labels.0.codes.clone(),
+        };
+        let source = data.labelled(
+            if classes.len() > 1 { numbered } else { wlogit::Labels { names: classes.clone(), ..numbered } },
+            weights,
+            &mut options.columns,
+        )?;
+        let wlogit::Trained { model, notes } = wlogit::train(&source, &options)?;
+        if model.classes.len() < classes.len() {
+            return Err(wlogit::Error::Input("a class has no weight. Training needs rows of every class".into()));
+        }
+        Ok((Model(wlogit::Model { classes, ..model }), notes))
+    })
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn from_json(json: &[u8]) -> PyResult<Self> {
+        wlogit::Model::from_json(json, "the pickled model").map(Self).map_err(to_python)
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        let mut json = Vec::new();
+        self.0.write_json(&mut json)?;
+        Ok((PyBytes::new(py, &json),))
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| wlogit::Model::load(path)).map(Self).map_err(to_python)
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(to_python)
+    }
+
+    fn summary(&self) -> String {
+        wlogit::cli::describe_model(&self.0)
+    }
+
+    /// Everything but the coefficients, as JSON.
+    fn facts(&self) -> String {
+        let wlogit::Model { classes, features, intercepts, penalty, fit, path, encoder, .. } = &self.0;
+        let columns: Option<Vec<&String>> =
+            encoder.table().map(|table| table.columns.iter().map(|column| &column.name).collect());
+        serde_json::to_string(&(classes, features, columns, intercepts, penalty, fit, path)).expect("plain data")
+    }
+
+    /// Row after row, as f64.
+    fn coefficients<'py>(&self, py: Python<'py>) -> Bound<'py, PyByteArray> {
+        PyByteArray::new(py, bytemuck::cast_slice(&self.0.coefficients.concat()))
+    }
+
+    /// Fills `out`, an f64 array, with "logits", "probabilities", "log probabilities" or "classes". Returns notes.
+    fn predict(&self, py: Python, data: &Data, what: &str, out: PyBuffer<f64>) -> PyResult<Vec<String>> {
+        let (model, classes) = (&self.0, self.0.classes.len());
+        let width = match what {
+            "logits" => model.outputs(),
+            "classes" => 1,
+            _ => classes,
+        };
+        if out.readonly() || !out.is_c_contiguous() || out.item_count() != data.rows() * width {
+            return Err(PyValueError::new_err("the output array does not fit"));
+        }
+        // SAFETY: the package has just made this array, and nothing else refers to it.
+        let mut rest = if data.rows() == 0 {
+            &mut [][..]
+        } else {
+            unsafe { std::slice::from_raw_parts_mut(out.buf_ptr().cast::<f64>(), out.item_count()) }
+        };
+        let each_row = |logits: Vec<f64>, convert: fn(&[f64], &mut [f64])| {
+            let mut values = vec![0.0; logits.len() / model.outputs() * width];
+            logits.chunks(model.outputs()).zip(values.chunks_mut(width)).for_each(|(logits, out)| convert(logits, out));
+            values
+        };
+        let convert = |Scored { logits, .. }| match what {
+            "logits" => logits,
+            "classes" => each_row(logits, |logits, out| out[0] = wlogit::Model::class_of(logits) as f64),
+            "probabilities" => each_row(logits, wlogit::Model::probabilities),
+            _ => each_row(logits, wlogit::Model::log_probabilities),
+        };
+        let store = |values: Vec<f64>| {
+            rest.split_off_mut(..values.len()).expect("a place for each row").copy_from_slice(&values);
+            Ok(())
+        };
+        run(py, |cancel| {
+            model.score(
+                &data.source(&model.read_options(Default::default()))?,
+                &Ask { cancel: cancel.clone(), ..Ask::default() },
+                convert,
+                store,
+            )
+        })
+    }
+}

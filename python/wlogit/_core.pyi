@@ -1,0 +1,39 @@
+from os import PathLike
+from typing import Any
+
+from numpy.typing import NDArray
+
+class Data:
+    rows: int
+    names: list[str] | None
+    @staticmethod
+    def dense(array: NDArray[Any], rows: int, columns: int, by_row: bool) -> Data: ...
+    @staticmethod
+    def sparse(
+        starts: NDArray[Any], indices: NDArray[Any], data: NDArray[Any], shape: tuple[int, int], by_row: bool
+    ) -> Data: ...
+    @staticmethod
+    def table(table: Any) -> Data: ...
+
+class Labels:
+    names: list[str]
+    def __init__(self, y: NDArray[Any]) -> None: ...
+
+class Model:
+    @staticmethod
+    def load(path: str | PathLike[str]) -> Model: ...
+    def save(self, path: str | PathLike[str]) -> None: ...
+    def summary(self) -> str: ...
+    def facts(self) -> str: ...
+    def coefficients(self) -> bytearray: ...
+    def predict(self, data: Data, what: str, out: NDArray[Any]) -> list[str]: ...
+
+def train(
+    data: Data,
+    labels: Labels,
+    classes: list[str],
+    weights: NDArray[Any] | None,
+    folds: NDArray[Any] | None,
+    options: str,
+) -> tuple[Model, list[str]]: ...
+def run_command(arguments: list[str]) -> int: ...

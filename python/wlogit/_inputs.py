@@ -1,0 +1,105 @@
+"""Hands Python's containers to the native part, without a copy where their layout allows it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.utils import check_array, column_or_1d
+
+from . import _core
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def features(X: Any) -> tuple[_core.Data, int]:
+    """The data, and its number of columns."""
+    if type(X) is not np.ndarray and (table := as_table(X)):
+        return table, len(table.names or [])
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in FLOATS):
+        X = check_array(X, accept_sparse=["csr", "csc"], dtype=[np.float64, np.float32], ensure_all_finite=False)
+    if sp.issparse(X):
+        indices = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
+        data = _core.Data.sparse(
+            X.indptr.astype(np.uint64), indices, np.ascontiguousarray(X.data), X.shape, X.format == "csr"
+        )
+        return data, X.shape[1]
+    if not (X.flags.forc and X.flags.aligned):
+        X = np.array(X, order="C")
+    return _core.Data.dense(X, X.shape[0], X.shape[1], X.flags.c_contiguous), X.shape[1]
+
+
+def as_table(X: Any) -> _core.Data | None:
+    if not hasattr(X, "__arrow_c_stream__") or getattr(X, "ndim", 2) != 2:
+        return None
+    if not hasattr(X, "reset_index"):
+        return _core.Data.table(X)
+    # For pandas, the index is no feature, and numbers under names such as 0, 1, 2 are an array.
+    is_numeric = all(dtype.kind in "fiub" for dtype in X.dtypes)
+    if is_numeric and not any(isinstance(name, str) for name in X.columns):
+        return None
+    return _core.Data.table(X.rename(columns=str).reset_index(drop=True))
+
+
+def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
+    """The labels, and the sorted classes."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        y = column_or_1d(y, warn=True)
+    if len(y) != rows:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: [{rows}, {len(y)}]")
+    if y.dtype.kind in "iu" or y.dtype in FLOATS:
+        found = _core.Labels(np.ascontiguousarray(y, y.dtype.newbyteorder("=")))
+        classes = np.array(found.names).astype(y.dtype)
+    else:
+        if y.dtype == object and not all(isinstance(label, str) for label in set(y)):
+            raise ValueError("Unknown label type: y holds objects that are not all strings. Look for missing labels")
+        classes, codes = np.unique(y, return_inverse=True)
+        found = _core.Labels(codes)
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        raise ValueError("Unknown label type: continuous. The target must be a class")
+    return found, classes
+
+
+def weights(sample_weight: Any, class_weight: Any, y: Any, rows: int) -> NDArray[np.float64] | None:
+    if sample_weight is not None:
+        sample_weight = np.asarray(sample_weight, np.float64)
+        if sample_weight.shape not in [(), (rows,)]:
+            raise ValueError(f"sample_weight.shape == {sample_weight.shape}, expected {(rows,)}")
+        if not sample_weight.any():
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+        sample_weight = np.ascontiguousarray(np.broadcast_to(sample_weight, rows))
+    if isinstance(class_weight, dict):
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        by_class: NDArray[np.float64] = compute_sample_weight(class_weight, column_or_1d(y))
+        return by_class if sample_weight is None else by_class * sample_weight
+    if class_weight not in (None, "balanced"):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
+    return sample_weight
+
+
+def folds(cv: Any, X: Any, y: Any, rows: int) -> tuple[int, NDArray[np.uint8]]:
+    """The number of splits, and the one whose test set holds each row."""
+    from sklearn.model_selection import check_cv
+
+    fold_of, count = np.full(rows, 255, np.uint8), 0
+    for count, (train, test) in enumerate(check_cv(cv, y, classifier=True).split(X, y), 1):
+        if len(train) + len(test) != rows or (fold_of[test] != 255).any() or count > 100:
+            raise ValueError("cv must make at most 100 splits, test each row at most once, and train on all other rows")
+        fold_of[test] = count - 1
+    return count, fold_of
+
+
+def classes_from_text(names: list[str]) -> NDArray[Any]:
+    """The model file has strings. They become numbers or truths again where that loses nothing."""
+    if names == ["False", "True"]:
+        return np.array([False, True])
+    for kind in (int, float):
+        try:
+            if [str(kind(name)) for name in names] == names:
+                return np.array([kind(name) for name in names])
+        except ValueError:
+            continue
+    return np.array(names, object)
