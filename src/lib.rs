@@ -23,6 +23,8 @@
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod cluster;
+#[doc(hidden)]
 pub mod encode;
 #[doc(hidden)]
 pub mod engine;

@@ -17,7 +17,7 @@ fn threads_for(side: usize) -> Par {
 }
 
 /// A symmetric matrix. Only entries (i, j) with i ≤ j are kept, at `i * side + j`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Symmetric {
     /// Rows, and columns.
     pub side: usize,

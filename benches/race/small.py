@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import linear_model
-
 import wlogit
+from sklearn import linear_model
 
 
 def lead(ours: Callable[[], Any], theirs: Callable[[], Any]) -> str:

@@ -1,5 +1,6 @@
 //! The native part of the Python package. It only converts: all work is done by the `wlogit` crate.
 
+mod cluster;
 mod data;
 mod model;
 mod options;
@@ -12,6 +13,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::cluster::{Worker, train_on_cluster};
     #[pymodule_export]
     use super::data::{Data, Labels};
     #[pymodule_export]

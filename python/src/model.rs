@@ -109,7 +109,7 @@ impl Model {
         let convert = |Scored { logits, .. }| match what {
             "logits" => logits,
             "classes" => each_row(logits, |logits, out| out[0] = wlogit::Model::class_of(logits) as f64),
-            "probabilities" => each_row(logits, wlogit::Model::probabilities),
+            "probabilities" => model.probabilities(&logits),
             _ => each_row(logits, wlogit::Model::log_probabilities),
         };
         let store = |values: Vec<f64>| {

@@ -17,6 +17,10 @@ struct Options {
     device: String,
     target: Option<String>,
     weights: Option<String>,
+    #[serde(default)]
+    ignore: Vec<String>,
+    #[serde(default)]
+    categorical: Vec<String>,
 }
 
 pub fn parse(json: &str) -> wlogit::Result<wlogit::Options> {
@@ -28,7 +32,13 @@ pub fn parse(json: &str) -> wlogit::Result<wlogit::Options> {
         (None, _) => Penalty::Lambda(0.0),
     };
     Ok(wlogit::Options {
-        columns: ColumnOptions { target: options.target, weights: options.weights, ..ColumnOptions::default() },
+        columns: ColumnOptions {
+            target: options.target,
+            weights: options.weights,
+            ignore: options.ignore,
+            categorical: options.categorical,
+            ..ColumnOptions::default()
+        },
         penalty,
         standardize: Some(false),
         l1_ratio: options.l1_ratio,

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
+import wlogit
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.datasets import make_classification
@@ -15,8 +16,6 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
-
-import wlogit
 from wlogit import LogisticRegression, LogisticRegressionCV
 
 

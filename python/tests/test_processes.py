@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
-
 from wlogit import LogisticRegression, LogisticRegressionCV
 
 PRELUDE = """

@@ -102,7 +102,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         model, (data, columns) = self._fitted(), _inputs.features(X)
         if columns != self.n_features_in_ and data.names is None:
             raise ValueError(
-                f"X has {columns} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input."
+                f"X has {columns} features, but {type(self).__name__} "
+                f"is expecting {self.n_features_in_} features as input."
             )
         width = {"logits": len(self.intercept_), "classes": 1}.get(what, len(self.classes_))
         out = np.empty((data.rows, width))

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
@@ -37,3 +38,11 @@ def train(
     options: str,
 ) -> tuple[Model, list[str]]: ...
 def run_command(arguments: list[str]) -> int: ...
+
+class Worker:
+    def __init__(self, table: Data, options: str) -> None: ...
+    def answer(self, message: bytes) -> bytes: ...
+
+def train_on_cluster(
+    preview: Data, broadcast: Callable[[bytes, bool], list[bytes]], options: str
+) -> tuple[Model, list[str]]: ...

@@ -32,6 +32,9 @@ pub struct Labelled {
     /// The labels of an array
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
+    /// The memory budget, such as 8GB [default: all of the machine or container]
+    #[arg(long, value_name = "SIZE", value_parser = super::flags::size, help_heading = "Machine")]
+    memory: Option<usize>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -39,7 +42,7 @@ pub struct Labelled {
 impl Labelled {
     pub fn open(&self, model: &Model, data: &[PathBuf]) -> Result<(crate::Source, Ask)> {
         let source = self.reading.open_for(model, data, self.labels.as_deref())?;
-        Ok((source, Ask { labels: true, target: self.target.clone(), ..Ask::default() }))
+        Ok((source, Ask { labels: true, target: self.target.clone(), memory: self.memory, ..Ask::default() }))
     }
 }
 

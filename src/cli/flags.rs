@@ -49,6 +49,14 @@ fn encoding(label: &str) -> Result<&'static encoding_rs::Encoding, &'static str>
         .ok_or("give a name such as utf-16le, windows-1252 or shift_jis")
 }
 
+pub fn size(text: &str) -> Result<usize, &'static str> {
+    parse_size::parse_size(text)
+        .ok()
+        .filter(|&bytes| bytes >= 1 << 16)
+        .map(|bytes| bytes as usize)
+        .ok_or("give a size such as 500MB or 8GiB")
+}
+
 /// The value of a pair of flags, such as `--header` and `--no-header`.
 pub fn either(yes: bool, no: bool) -> Option<bool> {
     (yes || no).then_some(yes)

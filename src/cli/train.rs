@@ -129,9 +129,15 @@ pub struct FitFlags {
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Solver")]
     seed: u64,
 
-    /// auto, cpu, gpu, gpu:N or reference
+    /// auto, cpu, gpu, gpu:N, gpu:N,M or reference
     #[arg(long, default_value = "auto", help_heading = "Machine")]
     device: Device,
+    /// The memory budget, such as 8GB; larger data is streamed from a file [default: all of the machine or container]
+    #[arg(long, value_name = "SIZE", value_parser = flags::size, help_heading = "Machine")]
+    memory: Option<usize>,
+    /// The most data to keep on each GPU; the rest is streamed through it
+    #[arg(long, value_name = "SIZE", value_parser = flags::size, help_heading = "Machine")]
+    gpu_memory: Option<usize>,
 
     #[command(flatten)]
     reading: Reading,
@@ -189,6 +195,8 @@ impl FitFlags {
             tolerance: self.tol,
             seed: self.seed,
             device: self.device.clone(),
+            memory: self.memory,
+            gpu_memory: self.gpu_memory,
             ..Options::default()
         };
         options.check().map(|()| options)

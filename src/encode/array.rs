@@ -6,7 +6,7 @@ use crate::matrix::{Block, Matrix};
 use crate::read::Array;
 use crate::{Error, Result};
 
-pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
+pub fn encode(array: &Array, options: &ColumnOptions, spill: &std::sync::Arc<crate::matrix::Spill>) -> Result<Encoded> {
     let ColumnOptions { target, features, ignore, categorical, references, weights, offset, trials, .. } = options;
     let names_a_column =
         [target, offset, trials].iter().any(|name| name.is_some()) || (weights.is_some() && array.weights.is_none());
@@ -29,7 +29,7 @@ pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
     let labels = labels.classes(&class_of);
 
     let stored_from = array.first_index.unwrap_or(0);
-    let (sparse, indices) = super::compact::compact(&array.parts, stored_from);
+    let (sparse, indices) = super::compact::compact(&array.parts, stored_from, spill)?;
     let (mut first, mut sparse) = (0, sparse.into_iter());
     let blocks = array.parts.iter().map(|part| {
         let rows = first..first + part.dense.rows;
@@ -38,7 +38,7 @@ pub fn encode(array: &Array, options: &ColumnOptions) -> Result<Encoded> {
         Block { weights, ..Block::new(part.dense.clone(), sparse.next(), labels.slice(rows)) }
     });
     Ok(Encoded {
-        matrix: Matrix::new(blocks.collect(), indices.len(), classes.len()).into(),
+        matrix: Matrix::within(spill, blocks.collect(), indices.len(), classes.len()).into(),
         encoder: Encoder::Array { first_index: array.first_index.unwrap_or(1) },
         classes,
         feature_names: None,

@@ -1,6 +1,6 @@
 //! Renumbers sparse columns: empty ones go, and frequent ones come first, where they share cache lines.
 
-use crate::matrix::Sparse;
+use crate::matrix::{Paging, Sparse, Spill};
 use crate::read::ArrayPart;
 use rayon::prelude::*;
 
@@ -10,22 +10,28 @@ const FEW_COLUMNS: usize = 1 << 16;
 const HOT_COLUMNS: usize = 1 << 13;
 
 /// The parts' matrices in new columns, and the old index of each. Indices below `first_index` do not occur.
-pub fn compact(parts: &[ArrayPart], first_index: u32) -> (Vec<Sparse>, Vec<u32>) {
+pub fn compact(parts: &[ArrayPart], first_index: u32, spill: &Spill) -> crate::Result<(Vec<Sparse>, Vec<u32>)> {
     let parts: Vec<&Sparse> = parts.iter().filter_map(|part| part.sparse.as_ref()).collect();
     let width = parts.iter().map(|sparse| sparse.width()).max().unwrap_or(0);
     if first_index == 0 && width <= FEW_COLUMNS {
-        return (parts.into_iter().cloned().collect(), (0..width as u32).collect());
+        return Ok((parts.into_iter().cloned().collect(), (0..width as u32).collect()));
     }
 
-    let runs: Vec<&[u32]> =
-        parts.iter().flat_map(|sparse| sparse.indices()[sparse.span(0..sparse.rows())].chunks(1 << 20)).collect();
-    let entries: usize = runs.iter().map(|run| run.len()).sum();
-    let count = |runs: &[&[u32]]| {
+    let runs: Vec<_> = parts
+        .iter()
+        .flat_map(|&sparse| {
+            (0..sparse.rows()).step_by(1 << 14).map(move |top| (sparse, top..sparse.rows().min(top + (1 << 14))))
+        })
+        .collect();
+    let entries: usize = parts.iter().map(|sparse| sparse.entries()).sum();
+    let count = |runs: &[(&Sparse, std::ops::Range<usize>)]| {
         let mut counts = vec![0u32; width];
-        runs.iter()
-            .copied()
-            .flatten()
-            .for_each(|&index| counts[index as usize] = counts[index as usize].saturating_add(1));
+        for (sparse, rows) in runs {
+            sparse.indices()[sparse.span(rows.clone())]
+                .iter()
+                .for_each(|&index| counts[index as usize] = counts[index as usize].saturating_add(1));
+            sparse.advise(rows.clone(), Paging::Release);
+        }
         counts
     };
     let add = |mut total: Vec<u32>, more: Vec<u32>| {
@@ -44,5 +50,8 @@ pub fn compact(parts: &[ArrayPart], first_index: u32) -> (Vec<Sparse>, Vec<u32>)
     }
     let old_indices = tiers.concat();
     (0..).zip(&old_indices).for_each(|(column, &index)| counts[index as usize] = column);
-    (parts.into_par_iter().map(|sparse| sparse.renumbered(&counts)).collect(), old_indices)
+    let renumber = |sparse: &Sparse| {
+        sparse.renumbered(&counts).kept_in(spill).inspect(|_| sparse.advise(0..sparse.rows(), Paging::Release))
+    };
+    Ok((parts.into_par_iter().map(renumber).collect::<crate::Result<_>>()?, old_indices))
 }

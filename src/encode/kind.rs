@@ -7,7 +7,7 @@ use crate::read::{DATE_FORMATS, DateFormat};
 const MANY: usize = 50;
 
 /// What a column holds.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Number,
     Date(DateFormat),
@@ -33,7 +33,7 @@ pub fn decide(cells: &[(&str, usize)], style: &Style, date_format: Option<&DateF
         match style.classify(cell) {
             Cell::Missing => continue,
             Cell::Word => words.push((cell, count)),
-            Cell::Infinite => infinite = Some(cell),
+            Cell::Infinite => infinite = infinite.max(Some(cell)),
             Cell::Plain(_) | Cell::Formatted(_) => numbers += count,
         }
         present.push((cell, count));
@@ -46,7 +46,7 @@ pub fn decide(cells: &[(&str, usize)], style: &Style, date_format: Option<&DateF
     let (wordy, all) = (total(&words), total(&present));
     let stray = |cell: &str| Err(Doubt::Stray { cell: cell.into(), among: "numbers" });
     let under_other_mark = |cell: &str| number::parse(cell, style.decimal.other()).value().is_some();
-    match (words.first(), infinite) {
+    match (words.iter().min(), infinite) {
         (_, Some(cell)) if numbers > wordy => stray(cell),
         (None, None) => Ok(Kind::Number),
         (None, Some(_)) => Ok(Kind::Levels),
@@ -139,10 +139,16 @@ pub fn is_id_name(name: &str) -> bool {
         || ["id", "Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(ends_a_word))
 }
 
-/// Whether all are whole numbers, and all differ.
-pub fn are_serial(mut values: Vec<f64>) -> bool {
-    values.sort_unstable_by(f64::total_cmp);
-    values.len() > 1
-        && values.iter().all(|value| value.fract() == 0.0)
-        && values.windows(2).all(|pair| pair[0] != pair[1])
+/// The first and last value of each run that counts up by one, so that a row counter takes no memory.
+pub fn runs(values: &[f64]) -> Vec<(f64, f64)> {
+    values.chunk_by(|a, b| a + 1.0 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
+}
+
+/// Whether all values in these runs are whole numbers, and all differ.
+pub fn are_serial(mut runs: Vec<(f64, f64)>) -> bool {
+    runs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let are_whole = runs.iter().all(|run| run.0.fract() == 0.0);
+    are_whole
+        && runs.first().is_some_and(|first| first.0 < runs[runs.len() - 1].1)
+        && runs.windows(2).all(|pair| pair[0].1 < pair[1].0)
 }

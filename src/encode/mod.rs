@@ -4,13 +4,19 @@ mod array;
 mod assemble;
 mod classes;
 mod compact;
+mod finish;
 mod kind;
 mod roles;
 mod stage;
+mod survey;
 mod table;
 
 pub use classes::{ClassNames, value_of};
+pub use finish::Blueprint;
 pub use roles::{RowColumns, RowFacts, TrialTotals};
+pub use stage::StagedBatch;
+pub use survey::{Reading, Survey};
+pub use table::{Rows, encode as encode_table};
 
 use crate::Result;
 use crate::engine::Cancel;
@@ -25,7 +31,7 @@ pub const MISSING: &str = "(missing)";
 pub const POOLED: &str = "(other)";
 
 /// What to do with a row that has a gap among its features.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 pub enum Missing {
     /// Fill in the mean or the level (missing), and let the model see the gap
     #[default]
@@ -208,12 +214,24 @@ impl Encoded {
 }
 
 /// Reads and encodes training data. With `keep_f64`, large tables are not narrowed to f32.
-pub fn encode(source: &Source, options: &ColumnOptions, keep_f64: bool, cancel: &Cancel) -> Result<Encoded> {
+pub fn encode(
+    source: &Source,
+    options: &ColumnOptions,
+    keep_f64: bool,
+    spill: &std::sync::Arc<crate::matrix::Spill>,
+    cancel: &Cancel,
+) -> Result<Encoded> {
     match source {
-        Source::Table(table) => table::encode(&**table, options, keep_f64, cancel),
-        Source::Array(array) => array::encode(array, options),
+        Source::Table(table) => table::encode(
+            &**table,
+            &mut table::Local { table: &**table, spill, cancel, staged: Default::default() },
+            options,
+            keep_f64,
+            cancel,
+        ),
+        Source::Array(array) => array::encode(array, options, spill),
         Source::Libsvm(text) => {
-            let encoded = array::encode(&text.read(keep_f64, cancel)?, options)?;
+            let encoded = array::encode(&text.read(keep_f64, spill, cancel)?, options, spill)?;
             let is_f32 = |sparse: &crate::matrix::Sparse| matches!(sparse.values(), Some(crate::Values::F32(_)));
             Ok(Encoded {
                 narrowed: encoded.matrix.blocks().iter().filter_map(|block| block.sparse.as_ref()).any(is_f32),

@@ -36,7 +36,7 @@ pub struct RowFacts {
 }
 
 /// Weighted sums over rows that count trials. Without trials, all are zero.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct TrialTotals {
     /// The rows.
     pub observations: f64,

@@ -1,16 +1,17 @@
 //! Turns one batch into most of a block, before anything is known of the other batches.
 
+use super::Missing;
 use super::kind::Kind;
-use super::{Missing, RowColumns, RowFacts};
+use super::survey::{Interner, Reading, Seen, Survey};
 use crate::Result;
 use crate::error::bad_input;
-use crate::matrix::{Dense, Frame, Order, spread_rows};
+use crate::matrix::{Buffer, Dense, Frame, Order, Spill, spread_rows};
 use crate::read::number::Style;
 use crate::read::{Batch, Column, Text};
 use crate::simd::Real;
 
 /// A column that may become features.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Candidate {
     pub name: String,
     /// Its position in the table.
@@ -21,7 +22,7 @@ pub struct Candidate {
 }
 
 /// What the batches show of a numeric column. These add up.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct NumberFacts {
     pub weighted_sum: f64,
     pub weight: f64,
@@ -34,38 +35,35 @@ pub struct NumberFacts {
 
 /// What a batch holds of one candidate.
 pub enum Staged {
-    /// The values are in [`StagedBatch::numbers`]. These are the rows with gaps.
-    Number(NumberFacts, Vec<u32>),
-    /// With the number of rows and the weight of each level.
-    Levels(Text, Vec<(usize, f64)>),
-    Serial(Vec<f64>),
+    /// The values are among the dense columns. These are the rows with gaps.
+    Number(Buffer<u32>),
+    /// Each row's code.
+    Levels(Buffer<u32>),
+    Serial,
 }
 
-/// The numeric columns of a batch.
-pub enum StagedNumbers {
-    /// As they were read.
-    Wide(Vec<Vec<f64>>),
-    /// Row-major, in a frame of the batch's own.
-    Narrow(Vec<f32>, Frame),
-}
-
+/// A batch that waits for the encoder.
 pub struct StagedBatch {
-    pub rows: usize,
-    pub numbers: StagedNumbers,
-    pub columns: Vec<Staged>,
-    pub facts: RowFacts,
-    /// Rows left out for a missing target, and for a gap.
-    pub unlabelled: usize,
-    pub incomplete: usize,
+    pub(super) rows: usize,
+    /// The numeric columns: as they were read, until they are packed into `dense`.
+    numbers: Vec<Vec<f64>>,
+    pub(super) dense: Option<Dense>,
+    pub(super) columns: Vec<Staged>,
+    /// The code of each row's spelling or, with trials, its share of successes.
+    pub(super) labels: Buffer<f32>,
+    pub(super) weights: Option<Buffer<f64>>,
+    pub(super) offsets: Option<Buffer<f64>>,
 }
 
+/// Returns the batch, and what it shows beside its levels, which go to the interners of the candidates and of the target.
 pub fn stage(
     mut batch: Batch,
-    candidates: &[Candidate],
-    roles: &RowColumns,
-    missing: Missing,
+    reading: &Reading,
     style: &Style,
-) -> Result<StagedBatch> {
+    interners: (&[Interner], &Interner),
+    spill: &Spill,
+) -> Result<(Survey, StagedBatch)> {
+    let &Reading { ref candidates, ref roles, missing, .. } = reading;
     roles.check_strays(&batch)?;
     let remove = |batch: &mut Batch, keep: Vec<bool>| {
         let removed = keep.iter().filter(|&&keep| !keep).count();
@@ -91,30 +89,36 @@ pub fn stage(
         facts = roles.facts(&batch)?;
     }
 
-    let weights = facts.weights.as_deref();
-    let mut numbers = Vec::new();
-    let columns = (batch.columns.into_iter().zip(candidates))
-        .map(|(column, candidate)| match column {
-            Column::Text(text) => {
-                let mut tallies = vec![(0, 0.0); text.levels.len()];
-                for (row, &code) in text.codes.iter().enumerate() {
-                    tallies[code as usize].0 += 1;
-                    tallies[code as usize].1 += weights.map_or(1.0, |weights| weights[row]);
-                }
-                Staged::Levels(text, tallies)
+    let mut survey = Survey { rows: batch.rows, unlabelled, incomplete, totals: facts.totals, ..Survey::default() };
+    let (mut numbers, mut columns) = (Vec::new(), Vec::new());
+    for ((column, candidate), interner) in batch.columns.into_iter().zip(candidates).zip(interners.0) {
+        let (seen, staged) = match column {
+            Column::Text(text) => (Seen::Levels(Vec::new()), Staged::Levels(spill.keep(interner.intern(text))?)),
+            Column::Numbers(column) if candidate.kind == Kind::Serial => {
+                (Seen::Serial(super::kind::runs(&column.values)), Staged::Serial)
             }
-            Column::Numbers(column) if candidate.kind == Kind::Serial => Staged::Serial(column.values),
             Column::Numbers(column) => {
-                let (facts, gaps) = describe(&column.values, weights);
+                let (described, gaps) = describe(&column.values, facts.weights.as_deref());
                 numbers.push(column.values);
-                Staged::Number(
-                    NumberFacts { has_strays: column.stray.is_some(), formatted: column.formatted, ..facts },
-                    gaps,
-                )
+                let described =
+                    NumberFacts { has_strays: column.stray.is_some(), formatted: column.formatted, ..described };
+                (Seen::Number(described), Staged::Number(spill.keep(gaps)?))
             }
-        })
-        .collect();
-    Ok(StagedBatch { rows: batch.rows, numbers: StagedNumbers::Wide(numbers), columns, facts, unlabelled, incomplete })
+        };
+        survey.columns.push(seen);
+        columns.push(staged);
+    }
+    if !facts.spellings.is_empty() {
+        let text = Text { codes: facts.labels.iter().map(|&code| code as u32).collect(), levels: facts.spellings };
+        facts.labels = interners.1.intern(text).into_iter().map(|code| code as f32).collect();
+    }
+    let [weights, offsets] =
+        [facts.weights, facts.offsets].map(|values| values.map(|values| spill.keep(values)).transpose());
+    let labels = spill.keep(facts.labels)?;
+    Ok((
+        survey,
+        StagedBatch { rows: batch.rows, numbers, dense: None, columns, labels, weights: weights?, offsets: offsets? },
+    ))
 }
 
 fn complete_rows(batch: &Batch, candidates: &[Candidate], missing: Missing) -> Result<Vec<bool>> {
@@ -182,10 +186,31 @@ impl NumberFacts {
     }
 }
 
-impl StagedNumbers {
-    /// Centres, scales and rounds to f32, unless some value would then be out of range.
-    pub fn narrow(&mut self, rows: usize) {
-        let Self::Wide(columns) = self else { return };
+impl StagedBatch {
+    /// Packs the numeric columns, unless that has been done. To narrow them is to centre, scale and round to f32.
+    pub fn pack(&mut self, narrow: bool, spill: &Spill) -> Result<()> {
+        if self.dense.is_some() {
+            return Ok(());
+        }
+        let (rows, width) = (self.rows, self.numbers.len());
+        let narrowed = narrow.then(|| self.own_frame()).map(|frame| (pack::<f32>(&self.numbers, rows, &frame), frame));
+        self.dense = Some(
+            match narrowed.filter(|(values, _)| !values.iter().fold(false, |any, value| any | value.is_infinite())) {
+                Some((values, frame)) => {
+                    Dense { frame, ..Dense::new(crate::Values::F32(spill.keep(values)?), rows, width, Order::RowMajor) }
+                }
+                None => {
+                    let values = spill.keep(pack::<f64>(&self.numbers, rows, &Frame::identity(width)))?;
+                    Dense::new(crate::Values::F64(values), rows, width, Order::RowMajor)
+                }
+            },
+        );
+        self.numbers = Vec::new();
+        Ok(())
+    }
+
+    fn own_frame(&self) -> Frame {
+        let (columns, rows) = (&self.numbers, self.rows);
         let (mut frame, mut sample) = (Frame::default(), Vec::new());
         for column in columns.iter() {
             sample.clear();
@@ -197,40 +222,7 @@ impl StagedNumbers {
             }
             frame.push_from_sample(&mut sample);
         }
-        let values = pack::<f32>(columns, rows, &frame);
-        if !values.iter().fold(false, |any, value| any | value.is_infinite()) {
-            *self = Self::Narrow(values, frame);
-        }
-    }
-
-    /// `gaps` gives each column's mean, and the rows that need it.
-    pub fn finish<'a>(self, rows: usize, gaps: impl Iterator<Item = (f64, &'a [u32])>) -> Dense {
-        fn fill<'a, T: Real>(
-            mut values: Vec<T>,
-            frame: &Frame,
-            gaps: impl Iterator<Item = (f64, &'a [u32])>,
-        ) -> Vec<T> {
-            for (j, (mean, rows)) in gaps.enumerate() {
-                let stored = T::of((mean - frame.shift[j]) * frame.scale[j]);
-                rows.iter().for_each(|&row| values[row as usize * frame.shift.len() + j] = stored);
-            }
-            values
-        }
-        match self {
-            Self::Wide(columns) => {
-                let frame = Frame::identity(columns.len());
-                Dense::new(
-                    fill(pack::<f64>(&columns, rows, &frame), &frame, gaps),
-                    rows,
-                    columns.len(),
-                    Order::RowMajor,
-                )
-            }
-            Self::Narrow(values, frame) => {
-                let dense = Dense::new(fill(values, &frame, gaps), rows, frame.shift.len(), Order::RowMajor);
-                Dense { frame, ..dense }
-            }
-        }
+        frame
     }
 }
 

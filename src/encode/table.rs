@@ -1,54 +1,93 @@
 //! Reads a table for training. Each column's kind is guessed from the first rows and checked against all of them.
 //! Where a guess was wrong, the table is read again.
 
-use super::assemble::{self, Gathered, Seen};
+use super::finish::Blueprint;
 use super::kind::{self, Doubt, Kind};
-use super::stage::{self, Candidate};
-use super::{ColumnOptions, Encoded, RowColumns};
+use super::stage::{Candidate, StagedBatch};
+use super::survey::{Reading, Seen, Survey};
+use super::{ColumnOptions, Encoded, RowColumns, assemble};
 use crate::engine::Cancel;
 use crate::error::{bad_input, listed, quoted};
+use crate::matrix::{Matrix, Spill};
 use crate::read::{self, Batch, DateFormat, Parse, Table};
-use crate::solve::SMALL_DATA;
 use crate::{Error, Result};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
 
-pub fn encode(table: &dyn Table, options: &ColumnOptions, keep_f64: bool, cancel: &Cancel) -> Result<Encoded> {
+/// The rows of a table, on this machine or on others.
+pub trait Rows {
+    /// Reads and stages all of them.
+    fn survey(&mut self, reading: &Reading) -> Result<Survey>;
+
+    /// Finishes what was staged last.
+    fn finish(&mut self, blueprint: Blueprint) -> Result<Matrix>;
+}
+
+/// Rows on this machine.
+pub struct Local<'a> {
+    pub table: &'a dyn Table,
+    pub spill: &'a Arc<Spill>,
+    pub cancel: &'a Cancel,
+    pub staged: (Survey, Vec<StagedBatch>),
+}
+
+impl Rows for Local<'_> {
+    fn survey(&mut self, reading: &Reading) -> Result<Survey> {
+        self.staged = Default::default();
+        self.staged = reading.read(self.table, self.spill, self.cancel)?;
+        Ok(self.staged.0.clone())
+    }
+
+    fn finish(&mut self, blueprint: Blueprint) -> Result<Matrix> {
+        let (survey, batches) = std::mem::take(&mut self.staged);
+        blueprint.finish(&survey, batches, self.spill)
+    }
+}
+
+/// `table` gives the names and the first guesses.
+pub fn encode(
+    table: &dyn Table,
+    rows: &mut dyn Rows,
+    options: &ColumnOptions,
+    keep_f64: bool,
+    cancel: &Cancel,
+) -> Result<Encoded> {
     let date_format = options.date_format.as_deref().map(|pattern| {
         DateFormat::new(pattern)
             .ok_or_else(|| Error::Usage(format!("{} is not a date format. An example is %d/%m/%Y", quoted(pattern))))
     });
     let reader =
         Reader { table, options, date_format: date_format.transpose()?, roles: row_columns(table, options)?, cancel };
-    let mut candidates = reader.candidates()?;
-    let mut notes = Vec::new();
+    let mut reading =
+        Reading { candidates: reader.candidates()?, roles: reader.roles.clone(), missing: options.missing, keep_f64 };
+    let mut ids = Vec::new();
     loop {
-        let mut gathered = reader.read(&candidates, keep_f64)?;
-        let verdicts =
-            candidates.par_iter().zip(&mut gathered.columns).map(|(candidate, seen)| reader.judge(candidate, seen));
-        let verdicts: Vec<_> = verdicts.collect();
-        let (mut again, mut ids) = (false, Vec::new());
-        for (index, (candidate, verdict)) in candidates.iter_mut().zip(verdicts).enumerate() {
+        let mut survey = rows.survey(&reading)?;
+        let verdicts: Vec<_> = reading
+            .candidates
+            .par_iter()
+            .zip(&mut survey.columns)
+            .map(|(candidate, seen)| reader.judge(candidate, seen))
+            .collect();
+        let mut again = false;
+        for (candidate, verdict) in reading.candidates.iter_mut().zip(verdicts) {
             match verdict.map_err(|doubt| reader.explain(candidate, doubt))? {
                 Verdict::Keep => {}
-                Verdict::Id => ids.push(index),
                 Verdict::ReadAs(kind, settled) => (candidate.kind, candidate.settled, again) = (kind, settled, true),
+                Verdict::Id => {
+                    ids.push(candidate.name.clone());
+                    // Rows may have been dropped for gaps in this column.
+                    (candidate.kind, again) = (Kind::Serial, again || survey.incomplete > 0);
+                }
             }
         }
-        if !ids.is_empty() {
-            let names = listed(ids.iter().map(|&index| &candidates[index].name));
-            notes.push(format!("left out as ids: {names}. Name a column in --features to use it"));
-        }
-        // Rows may have been dropped for gaps in a column that is now left out.
-        again |= !ids.is_empty() && gathered.incomplete > 0;
-        for &index in ids.iter().rev() {
-            candidates.remove(index);
-            gathered.remove_column(index);
-        }
         if !again {
-            return assemble::assemble(table, options, reader.roles, &candidates, gathered, notes);
+            let note = (!ids.is_empty())
+                .then(|| format!("left out as ids: {}. Name a column in --features to use it", listed(&ids)));
+            return assemble::assemble(table, rows, options, reading, survey, Vec::from_iter(note));
         }
+        reading.candidates.retain(|candidate| !ids.contains(&candidate.name));
     }
 }
 
@@ -118,37 +157,9 @@ impl Reader<'_> {
         let mut counts = BTreeMap::new();
         preview.iter().for_each(|cell| *counts.entry(cell.as_str()).or_insert(0) += 1);
         let kind = kind::decide(&Vec::from_iter(counts), style, self.date_format.as_ref()).unwrap_or(Kind::Levels);
-        let values = || preview.iter().map(|cell| style.classify(cell).value().unwrap_or(f64::NAN)).collect();
+        let values = || preview.iter().map(|cell| style.classify(cell).value().unwrap_or(f64::NAN)).collect::<Vec<_>>();
         let may_be_id = self.options.features.is_empty() && kind::is_id_name(&self.table.columns()[column]);
-        if kind == Kind::Number && may_be_id && kind::are_serial(values()) { Kind::Serial } else { kind }
-    }
-
-    fn read(&self, candidates: &[Candidate], keep_f64: bool) -> Result<Gathered> {
-        let parse = |candidate: &Candidate| match &candidate.kind {
-            Kind::Number | Kind::Serial => Parse::Number,
-            Kind::Date(format) => Parse::Date(format.clone()),
-            Kind::Levels => Parse::Text,
-        };
-        let mut plan: Vec<_> = candidates.iter().map(|candidate| (candidate.column, parse(candidate))).collect();
-        plan.extend(self.roles.plan(self.table)?);
-        let values = AtomicUsize::new(0);
-        let is_large = |more: usize| !keep_f64 && values.fetch_add(more, Ordering::Relaxed) + more > SMALL_DATA;
-        let stage = |batch: Batch| {
-            let mut staged = stage::stage(batch, candidates, &self.roles, self.options.missing, self.table.style())?;
-            if is_large(staged.rows * candidates.len()) {
-                staged.numbers.narrow(staged.rows);
-            }
-            Ok(staged)
-        };
-        let target = format!("the target {}", quoted(self.roles.target.as_deref().unwrap_or_default()));
-        let mut gathered = Gathered::new(candidates, target);
-        read::scan(self.table.jobs(&plan), self.cancel, stage, |staged| gathered.add(staged))?;
-        // Which batches were staged first depends on timing, so in the end all are treated alike.
-        gathered.narrowed = is_large(0);
-        if gathered.narrowed {
-            gathered.batches.par_iter_mut().for_each(|batch| batch.numbers.narrow(batch.rows));
-        }
-        Ok(gathered)
+        if kind == Kind::Number && may_be_id && kind::are_serial(kind::runs(&values())) { Kind::Serial } else { kind }
     }
 
     fn judge(&self, candidate: &Candidate, seen: &mut Seen) -> Result<Verdict, Doubt> {
@@ -161,7 +172,7 @@ impl Reader<'_> {
                 false => Verdict::ReadAs(Kind::Number, false),
             },
             Seen::Levels(levels) => {
-                let cells: Vec<_> = levels.iter().map(|(cell, tally)| (cell.as_str(), tally.0)).collect();
+                let cells: Vec<_> = levels.iter().map(|(cell, rows)| (cell.as_str(), *rows)).collect();
                 match kind::decide(&cells, self.table.style(), self.date_format.as_ref())? {
                     Kind::Levels if self.options.features.is_empty() && kind::is_text_id(&cells) => Verdict::Id,
                     Kind::Levels => Verdict::Keep,
@@ -203,6 +214,6 @@ impl Reader<'_> {
             }
         };
         let found = read::scan(self.table.jobs(&[(candidate.column, Parse::Text)]), self.cancel, complain, Ok);
-        found.err().unwrap_or_else(|| Error::Input(format!("{} changed while it was being read", self.table.name())))
+        found.err().unwrap_or_else(|| Error::Input(format!("column {name}: {} {problem}", quoted(cell))))
     }
 }

@@ -56,10 +56,13 @@ pub fn own_curvature(matrix: &Matrix, request: &Request, gram: Gram) -> Symmetri
     let count = shape.rows.min(SAMPLE);
     let (mut x, mut rows, mut diagonal) =
         (vec![0.0; 1 + shape.dense_columns], vec![0.0; count * classes], vec![0.0; classes]);
+    let mut trail = matrix.trail();
     for (i, p) in rows.chunks_mut(classes).enumerate() {
         let (start, end) = (i * shape.rows / count, (i + 1) * shape.rows / count);
         let row = start + (f64::from(crate::random::uniform(gram.seed, i)) * (end - start) as f64) as usize;
-        let weight = visit(matrix, request, matrix.locate(row), &mut x, p) * (end - start) as f64;
+        let (block, row) = matrix.locate(row);
+        trail.visit(block, row..row + 1);
+        let weight = visit(matrix, request, (block, row), &mut x, p) * (end - start) as f64;
         (0..classes).for_each(|k| diagonal[k] += weight * variance(p, k));
         p.iter_mut().for_each(|p| *p *= weight.sqrt());
     }
@@ -78,9 +81,11 @@ fn whole_hessian<T: Real>(matrix: &Matrix, request: &Request, spans: &[Span], ca
     let (mut x, mut p, mut scratch) = (vec![0.0; width], vec![0.0; classes], Vec::new());
     let (mut across, mut within) = (Vec::<T>::new(), vec![Vec::<T>::new(); classes]);
     let mut rows = spans.iter().flat_map(|span| span.rows.clone().map(|row| (span.block, row))).peekable();
+    let mut trail = matrix.trail();
     while rows.peek().is_some() {
         cancel.check()?;
         for (block, row) in rows.by_ref().take(TILE_ROWS.max(side / 2)) {
+            trail.visit(block, row..row + 1);
             x.fill(0.0);
             let weight = visit(matrix, request, (block, row), &mut x, &mut p);
             block

@@ -3,19 +3,11 @@
 //! Each fit runs on a thread of its own against an engine that only passes its requests on. Once every fit that is
 //! still running has asked, the real engine answers them all at once.
 
-use super::{Cancel, Engine, Gram, Groups, Precision, Request, Sums, Want};
+use super::{Cancel, Engine, Parcel, Request, Sums};
 use crate::matrix::Shape;
 use crate::{Error, Result};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
-
-/// A request that can cross to another thread.
-struct Parcel {
-    coefficients: Vec<f64>,
-    want: Want<'static>,
-    groups: Option<Groups>,
-    precision: Precision,
-}
 
 /// The engine of one fold's fit.
 struct Member {
@@ -40,19 +32,8 @@ impl Engine for Member {
 
     fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {
         let line = self.line.lock().map_err(|_| Error::Cancelled)?;
-        let ask = |request: &Request| {
-            let (want, groups) = match request.want {
-                Want::LargestLogit => (Want::LargestLogit, None),
-                Want::Gradient => (Want::Gradient, None),
-                Want::Curvature => (Want::Curvature, None),
-                Want::Gram(Gram { rate, seed, by_class, groups }) => {
-                    (Want::Gram(Gram { rate, seed, by_class, groups: None }), groups.cloned())
-                }
-            };
-            let parcel =
-                Parcel { coefficients: request.coefficients.to_vec(), want, groups, precision: request.precision };
-            line.0.send(parcel).ok().and_then(|()| line.1.recv().ok()).ok_or(Error::Cancelled)
-        };
+        let ask =
+            |request| line.0.send(Parcel::of(request)).ok().and_then(|()| line.1.recv().ok()).ok_or(Error::Cancelled);
         requests.iter().map(ask).collect()
     }
 }
@@ -86,14 +67,8 @@ pub fn fit_together<T: Send>(
             if lines.is_empty() {
                 break;
             }
-            let requests = parcels.iter().zip(&lines).map(|(parcel, &(held_out, ..))| {
-                let want = if let Want::Gram(gram) = parcel.want {
-                    Want::Gram(Gram { groups: parcel.groups.as_ref(), ..gram })
-                } else {
-                    parcel.want
-                };
-                Request { coefficients: &parcel.coefficients, held_out, want, precision: parcel.precision }
-            });
+            let requests =
+                parcels.iter().zip(&lines).map(|(parcel, &(held_out, ..))| Request { held_out, ..parcel.request() });
             for (sums, (.., answers)) in engine.sums(&requests.collect::<Vec<_>>(), cancel)?.into_iter().zip(&lines) {
                 drop(answers.send(sums));
             }

@@ -6,9 +6,13 @@
 
 pub mod classes;
 pub mod cpu;
+pub mod fallback;
 pub mod folds;
 pub mod gpu;
+mod parcel;
 pub mod reference;
+
+pub use parcel::Parcel;
 
 use crate::linalg::{Symmetric, add_scaled};
 use crate::matrix::{Draw, Shape};
@@ -17,7 +21,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Something that can sum over the rows of a matrix.
-pub trait Engine: Sync {
+pub trait Engine: Send + Sync {
     /// The matrix's size.
     fn shape(&self) -> &Shape;
 
@@ -44,7 +48,7 @@ pub trait Engine: Sync {
 }
 
 /// The arithmetic of a pass.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Precision {
     /// Short runs in f32, added up in f64.
     Single,
@@ -123,7 +127,7 @@ impl Gram<'_> {
 }
 
 /// Puts each column into at most one group. Groups of dense columns come first and hold no sparse ones.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Groups {
     /// Each column's group, or [`Groups::NONE`].
     pub of_column: Vec<u32>,
@@ -139,7 +143,7 @@ impl Groups {
 }
 
 /// The answer to a request. What was not wanted is empty or zero.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Sums {
     /// Σ s·crossentropy.
     pub loss: f64,
@@ -165,6 +169,15 @@ impl Sums {
         let gradient = if matches!(want, Want::LargestLogit) { 0 } else { shape.parameters() };
         let curvature = if want.has_curvature() { shape.columns + 1 } else { 0 };
         Self { gradient: vec![0.0; gradient], hx: vec![0.0; curvature], hxx: vec![0.0; curvature], ..Self::default() }
+    }
+
+    /// Adds the answers to the same requests over other rows. Either list may be empty.
+    pub fn add_each(totals: &mut Vec<Self>, more: Vec<Self>) {
+        if totals.is_empty() {
+            *totals = more;
+        } else {
+            totals.iter_mut().zip(more).for_each(|(total, more)| total.add(&more));
+        }
     }
 
     /// Adds the sums of other rows.

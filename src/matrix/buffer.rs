@@ -1,5 +1,7 @@
 //! Immutable values that are owned, mapped, or lent by the caller.
 
+use super::Paging;
+use memmap2::Mmap;
 use rayon::prelude::*;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -7,25 +9,69 @@ use std::sync::Arc;
 /// A shared slice. Cloning and slicing never copy the values.
 #[derive(Clone)]
 pub struct Buffer<T> {
-    owner: Arc<dyn AsRef<[T]> + Send + Sync>,
+    owner: Owner<T>,
     range: Range<usize>,
+    /// The mapped file that the values lie in, if any.
+    map: Option<Arc<Mmap>>,
+}
+
+#[derive(Clone)]
+enum Owner<T> {
+    Vec(Arc<Vec<T>>),
+    Other(Arc<dyn AsRef<[T]> + Send + Sync>),
 }
 
 impl<T> Buffer<T> {
     /// Keeps `owner` alive, and reads its values in place.
     pub fn new(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
-        Self { range: 0..owner.as_ref().len(), owner: Arc::new(owner) }
+        Self { range: 0..owner.as_ref().len(), owner: Owner::Other(Arc::new(owner)), map: None }
     }
 
     /// A part of the same values.
-    pub fn slice(&self, range: Range<usize>) -> Self {
+    pub fn slice(&self, range: Range<usize>) -> Self
+    where
+        T: Clone,
+    {
         assert!(range.start <= range.end && range.end <= self.range.len());
-        let start = self.range.start;
-        Self { owner: self.owner.clone(), range: start + range.start..start + range.end }
+        Self { range: self.range.start + range.start..self.range.start + range.end, ..self.clone() }
+    }
+
+    /// The vector that it was made from, if nothing else shares it.
+    pub(crate) fn into_vec(self) -> Result<Vec<T>, Self> {
+        match self.owner {
+            Owner::Vec(all) if all.len() == self.range.len() => {
+                Arc::try_unwrap(all).map_err(|all| Self { owner: Owner::Vec(all), ..self })
+            }
+            owner => Err(Self { owner, ..self }),
+        }
+    }
+
+    /// Tells the system about some of the values, if they are mapped.
+    pub(crate) fn advise(&self, range: Range<usize>, paging: Paging) {
+        // A fault maps the pages around it too, up to a huge page.
+        const AROUND: usize = 2 << 20;
+        let Some(map) = self.map.as_ref().filter(|_| !range.is_empty()) else { return };
+        let first = self[range.start..].as_ptr() as usize;
+        let [start, end] = [first / AROUND * AROUND, (first + range.len() * size_of::<T>()).next_multiple_of(AROUND)]
+            .map(|address| address.saturating_sub(map.as_ptr() as usize).min(map.len()));
+        #[cfg(unix)]
+        drop(match paging {
+            Paging::Fetch => map.advise_range(memmap2::Advice::WillNeed, start, end - start),
+            // SAFETY: the map is of a file and is only read, so its pages come back as they were.
+            Paging::Release => unsafe {
+                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, end - start)
+            },
+        });
+        #[cfg(not(unix))]
+        let _ = (start, end, paging);
     }
 }
 
 impl Buffer<u8> {
+    pub(crate) fn mapped(map: Arc<Mmap>) -> Self {
+        Self { range: 0..map.len(), owner: Owner::Other(map.clone()), map: Some(map) }
+    }
+
     /// The same bytes as values of `T`: in place when they are aligned, else copied.
     pub fn cast<T: bytemuck::Pod + Send + Sync>(self) -> Buffer<T> {
         struct Aligned(Buffer<u8>);
@@ -35,7 +81,7 @@ impl Buffer<u8> {
             }
         }
         match bytemuck::try_cast_slice::<u8, T>(&self) {
-            Ok(_) => Buffer::new(Aligned(self)),
+            Ok(_) => Buffer { map: self.map.clone(), ..Buffer::new(Aligned(self)) },
             Err(_) => {
                 let mut copy = bytemuck::zeroed_vec::<T>(self.len() / size_of::<T>());
                 let runs =
@@ -57,13 +103,16 @@ impl<T> Deref for Buffer<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &(*self.owner).as_ref()[self.range.clone()]
+        match &self.owner {
+            Owner::Vec(all) => &all[self.range.clone()],
+            Owner::Other(owner) => &(**owner).as_ref()[self.range.clone()],
+        }
     }
 }
 
 impl<T: Send + Sync + 'static> From<Vec<T>> for Buffer<T> {
     fn from(values: Vec<T>) -> Self {
-        Self::new(values)
+        Self { range: 0..values.len(), owner: Owner::Vec(values.into()), map: None }
     }
 }
 
@@ -100,6 +149,13 @@ impl Values {
 
     pub(crate) fn bytes(&self) -> &[u8] {
         with_values!(self, values => bytemuck::cast_slice(values))
+    }
+
+    pub(crate) fn advise(&self, range: Range<usize>, paging: Paging) {
+        match self {
+            Self::F32(values) => values.advise(range, paging),
+            Self::F64(values) => values.advise(range, paging),
+        }
     }
 
     pub(crate) fn at(&self, index: usize) -> f64 {

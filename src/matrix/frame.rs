@@ -1,7 +1,7 @@
 //! Units in which f32 keeps a column's information: centred, and scaled by a power of two.
 
 /// The units x′ = (x − shift)·scale, for each dense column.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Frame {
     /// A typical value.
     pub shift: Vec<f64>,
@@ -35,6 +35,12 @@ impl Frame {
         self.shift.push(if (short - centre).abs() <= spread { short } else { centre });
         let exponent = if spread > 0.0 { spread.log2().round().clamp(-1000.0, 1000.0) } else { 0.0 };
         self.scale.push(2f64.powi(-exponent as i32));
+    }
+
+    /// Units of about the same size that keep zero at zero, as a model without an intercept needs.
+    pub fn uncentred(&self) -> Self {
+        let scale = |(shift, scale): (&f64, &f64)| scale.min(2f64.powf(-shift.abs().log2().round()));
+        Self { shift: vec![0.0; self.shift.len()], scale: self.shift.iter().zip(&self.scale).map(scale).collect() }
     }
 
     /// The map from values in this frame to values in `target`.

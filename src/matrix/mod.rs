@@ -6,7 +6,9 @@ mod frame;
 mod rows;
 mod sample;
 mod sparse;
+mod spill;
 mod summary;
+mod trail;
 mod transpose;
 
 pub(crate) use buffer::with_values;
@@ -15,10 +17,13 @@ pub use dense::{Dense, Order};
 pub use frame::{Affine, Frame, spread_rows};
 pub use sample::Draw;
 pub use sparse::Sparse;
-pub use summary::{ColumnSummary, Summary};
+pub use spill::{Spill, temporary_folder};
+pub use summary::{ColumnSummary, Summary, Tally};
+pub use trail::{Paging, Trail};
 
 use rayon::prelude::*;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Consecutive rows.
 #[derive(Clone)]
@@ -50,6 +55,22 @@ impl Block {
         self.dense.rows
     }
 
+    /// The memory that a pass reads.
+    pub fn memory(&self) -> impl Iterator<Item = &[u8]> {
+        let of_sparse = |sparse| {
+            [
+                bytemuck::cast_slice(Sparse::starts(sparse)),
+                bytemuck::cast_slice(sparse.indices()),
+                sparse.values().map_or(&[][..], Values::bytes),
+            ]
+        };
+        let of_rows = self.weights.iter().chain(&self.offsets).map(|values| bytemuck::cast_slice(values));
+        [self.dense.values.bytes(), bytemuck::cast_slice(&self.labels)]
+            .into_iter()
+            .chain(self.sparse.iter().flat_map(of_sparse))
+            .chain(of_rows)
+    }
+
     /// One row's weight.
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
@@ -67,7 +88,7 @@ impl Block {
 }
 
 /// The size of a matrix, which is all that a solver knows of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Shape {
     /// The number of rows.
     pub rows: usize,
@@ -107,6 +128,15 @@ impl Shape {
         shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
     }
 
+    /// The shape with another's rows added.
+    pub fn joined(mut self, other: Self) -> Self {
+        self.rows += other.rows;
+        self.sparse_values += other.sparse_values;
+        self.largest_sparse_value = self.largest_sparse_value.max(other.largest_sparse_value);
+        crate::linalg::add_scaled(1.0, &other.class_weights, &mut self.class_weights);
+        Self { least_weight: self.least_weight.min(other.least_weight), ..self }
+    }
+
     /// The sum of all weights, S.
     pub fn weight(&self) -> f64 {
         self.class_weights.iter().sum()
@@ -131,26 +161,21 @@ pub struct Matrix {
     bases: Vec<usize>,
     shape: Shape,
     frame: Frame,
+    spill: Arc<Spill>,
+    bytes: usize,
+    /// Stands in for the blocks, if those are on other machines.
+    tally: Option<Arc<Tally>>,
 }
 
 impl Matrix {
     /// Joins blocks, and chooses the working units from a sample of their rows.
     pub fn new(blocks: Vec<Block>, sparse_columns: usize, classes: usize) -> Self {
-        let mut matrix = Self::in_frame(blocks, sparse_columns, classes, Frame::default());
-        let rows: Vec<_> = spread_rows(matrix.shape.rows).map(|row| matrix.locate(row)).collect();
-        let (mut frame, mut sample) = (Frame::default(), Vec::new());
-        for column in 0..matrix.shape.dense_columns {
-            sample.clear();
-            sample.extend(rows.iter().map(|&(block, row)| block.dense.at(row, column)));
-            frame.push_from_sample(&mut sample);
-        }
-        matrix.frame = frame;
-        matrix
+        Self::within(&Spill::new(None), blocks, sparse_columns, classes)
     }
 
-    /// Joins blocks, in given working units.
-    pub fn in_frame(mut blocks: Vec<Block>, sparse_columns: usize, classes: usize, frame: Frame) -> Self {
-        let dense_columns = blocks.first().map_or(frame.shift.len(), |block| block.dense.columns);
+    /// The same, with a memory budget.
+    pub fn within(spill: &Arc<Spill>, mut blocks: Vec<Block>, sparse_columns: usize, classes: usize) -> Self {
+        let dense_columns = blocks.first().map_or(0, |block| block.dense.columns);
         blocks.retain(|block| block.rows() > 0);
         let mut shape = Shape {
             rows: 0,
@@ -161,24 +186,58 @@ impl Matrix {
             class_weights: vec![0.0; classes],
             least_weight: f64::INFINITY,
         };
-        let mut bases = Vec::new();
+        let (mut bases, mut bytes) = (Vec::new(), 0);
         for block in &blocks {
             assert_eq!(block.dense.columns, dense_columns);
             bases.push(shape.rows);
             shape.rows += block.rows();
+            bytes += block.memory().map(<[u8]>::len).sum::<usize>();
             if let Some(sparse) = &block.sparse {
                 assert!(sparse.width() <= sparse_columns);
-                shape.sparse_values += sparse.span(0..block.rows()).len();
+                shape.sparse_values += sparse.entries();
                 shape.largest_sparse_value = shape.largest_sparse_value.max(sparse.largest());
             }
         }
-        let mut matrix = Self { blocks, bases, shape, frame };
-        let pieces = matrix.shape.rows.div_ceil(1 << 18);
-        for (weights, least) in matrix.map_pieces(pieces, |spans| weigh_classes(&spans, classes)) {
-            crate::linalg::add_scaled(1.0, &weights, &mut matrix.shape.class_weights);
-            matrix.shape.least_weight = matrix.shape.least_weight.min(least);
+        let mut matrix =
+            Self { blocks, bases, shape, frame: Frame::default(), spill: spill.clone(), bytes, tally: None };
+        matrix.shape = matrix.shape_without(None);
+
+        let (mut samples, mut trail, mut frame) = (vec![Vec::new(); dense_columns], matrix.trail(), Frame::default());
+        for (block, row) in spread_rows(matrix.shape.rows).map(|row| matrix.locate(row)) {
+            trail.visit(block, row..row + 1);
+            samples.iter_mut().enumerate().for_each(|(column, sample)| sample.push(block.dense.at(row, column)));
         }
-        matrix
+        drop(trail);
+        samples.iter_mut().for_each(|sample| frame.push_from_sample(sample));
+        matrix.reframed(frame)
+    }
+
+    /// Stands for a matrix whose blocks are on other machines.
+    pub fn elsewhere(shape: Shape, frame: Frame, tally: Tally) -> Self {
+        Self {
+            blocks: Vec::new(),
+            bases: Vec::new(),
+            shape,
+            frame,
+            spill: Spill::new(None),
+            bytes: 0,
+            tally: Some(tally.into()),
+        }
+    }
+
+    /// In other working units.
+    pub fn reframed(self, frame: Frame) -> Self {
+        Self { frame, ..self }
+    }
+
+    /// What a pass reads.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether it exceeds its memory budget, so that walks over it must let go of its pages.
+    pub fn is_paged(&self) -> bool {
+        !self.spill.fits(self.bytes)
     }
 
     /// The blocks, in order. None is empty.
@@ -235,35 +294,4 @@ impl Matrix {
             pieces => pieces.clamp(1, 256),
         }
     }
-}
-
-/// The weight of each class, and the least positive weight of a row.
-fn weigh_classes(spans: &[Span], classes: usize) -> (Vec<f64>, f64) {
-    let (mut totals, mut least) = (vec![0.0; classes], f64::INFINITY);
-    for Span { block, rows, .. } in spans {
-        let labels = &block.labels[rows.clone()];
-        if classes == 2 && block.weights.is_none() {
-            let (groups, rest) = labels.as_chunks::<8>();
-            let mut sums = [0.0; 8];
-            groups.iter().for_each(|group| (0..8).for_each(|lane| sums[lane] += f64::from(group[lane])));
-            let positive = sums.iter().sum::<f64>() + rest.iter().map(|&y| f64::from(y)).sum::<f64>();
-            (totals[0], totals[1]) = (totals[0] + labels.len() as f64 - positive, totals[1] + positive);
-            least = least.min(1.0);
-            continue;
-        }
-        for (row, &label) in rows.clone().zip(labels) {
-            let weight = block.weight(row);
-            let mut add = |class: usize, weight: f64| {
-                totals[class] += weight;
-                least = if weight > 0.0 { least.min(weight) } else { least };
-            };
-            if classes == 2 {
-                add(0, weight * (1.0 - f64::from(label)));
-                add(1, weight * f64::from(label));
-            } else {
-                add(label as usize, weight);
-            }
-        }
-    }
-    (totals, least)
 }

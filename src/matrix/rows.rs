@@ -1,21 +1,22 @@
-//! The same values with other facts about their rows: balanced weights, folds, or no centring.
+//! The same values with other facts about their rows: balanced weights and folds, and what they add up to.
 
-use super::{Block, Frame, Matrix, Shape};
+use super::{Block, Matrix, Shape, Span};
 use crate::random;
 
 /// The fold of a row that is never held out.
 const NO_FOLD: u8 = u8::MAX;
 
 impl Matrix {
-    fn with_blocks(&self, blocks: Vec<Block>, frame: Frame) -> Self {
-        Self::in_frame(blocks, self.shape.columns - self.shape.dense_columns, self.shape.class_weights.len(), frame)
+    /// Each block in turn, within the memory budget.
+    fn walk(&self) -> impl Iterator<Item = &Block> {
+        let mut trail = self.trail();
+        self.blocks.iter().inspect(move |block| trail.visit(block, 0..block.rows()))
     }
 
-    /// Every class gets the same share of the total weight, which stays as it was.
-    pub fn balanced(&self) -> Self {
-        let weights = &self.shape.class_weights;
+    /// Given the weight of each class, gives them all the same share of the total, which stays as it was.
+    pub fn balanced(&self, weights: &[f64]) -> crate::Result<Self> {
         let factors: Vec<f64> =
-            weights.iter().map(|weight| self.shape.weight() / weights.len() as f64 / weight).collect();
+            weights.iter().map(|weight| weights.iter().sum::<f64>() / weights.len() as f64 / weight).collect();
         let balance = |block: &Block| {
             let row = |(row, &label): (usize, &f32)| match factors[..] {
                 [no, yes] => {
@@ -25,19 +26,10 @@ impl Matrix {
                 _ => (label, block.weight(row) * factors[label as usize]),
             };
             let (labels, weights): (Vec<f32>, Vec<f64>) = block.labels.iter().enumerate().map(row).unzip();
-            Block { labels: labels.into(), weights: Some(weights.into()), ..block.clone() }
+            Ok(Block { labels: self.spill.keep(labels)?, weights: Some(self.spill.keep(weights)?), ..block.clone() })
         };
-        self.with_blocks(self.blocks.iter().map(balance).collect(), self.frame.clone())
-    }
-
-    /// In working units that keep zero at zero, as a model without an intercept needs.
-    pub fn uncentred(&self) -> Self {
-        let mut frame = Frame::identity(self.shape.dense_columns);
-        for (j, scale) in frame.scale.iter_mut().enumerate() {
-            let (shift, old) = self.frame.of(j);
-            *scale = old.min(2f64.powf(-shift.abs().log2().round()));
-        }
-        Self { frame, ..self.clone() }
+        let balanced = Self { blocks: self.walk().map(balance).collect::<crate::Result<_>>()?, ..self.clone() };
+        Ok(Self { shape: balanced.shape_without(None), ..balanced })
     }
 
     /// Deals the rows of each class out to the folds, in rounds that start at random.
@@ -45,7 +37,7 @@ impl Matrix {
     pub fn with_folds(&self, folds: usize, seed: u32) -> Self {
         let class_of = |label: f32| (label + 0.5) as usize;
         let mut sizes = vec![0usize; self.shape.class_weights.len()];
-        for block in &self.blocks {
+        for block in self.walk() {
             block
                 .labels
                 .iter()
@@ -68,7 +60,7 @@ impl Matrix {
                 ..block.clone()
             }
         };
-        Self { blocks: self.blocks.iter().map(deal).collect(), ..self.clone() }
+        Self { blocks: self.walk().map(deal).collect(), ..self.clone() }
     }
 
     /// With one fold given for each row.
@@ -82,21 +74,57 @@ impl Matrix {
 
     /// The shape without the weight of one fold.
     pub fn shape_without(&self, fold: Option<u8>) -> Shape {
-        let mask = |block: &Block| {
-            let weights = (0..block.rows()).map(|row| if block.is_in(fold, row) { 0.0 } else { block.weight(row) });
-            Block { weights: Some(weights.collect::<Vec<_>>().into()), ..block.clone() }
+        let mut shape = Shape {
+            class_weights: vec![0.0; self.shape.class_weights.len()],
+            least_weight: f64::INFINITY,
+            ..self.shape
         };
-        self.with_blocks(self.blocks.iter().map(mask).collect(), self.frame.clone()).shape
+        for (weights, least) in self.map_pieces(shape.rows.div_ceil(1 << 18), |spans| weigh_classes(self, &spans, fold))
+        {
+            crate::linalg::add_scaled(1.0, &weights, &mut shape.class_weights);
+            shape.least_weight = shape.least_weight.min(least);
+        }
+        shape
     }
 
     /// The number of rows that have weight.
     pub fn weighted_rows(&self) -> usize {
-        let count = |block: &Block| {
-            block
-                .weights
-                .as_ref()
-                .map_or(block.rows(), |weights| weights.iter().filter(|&&weight| weight > 0.0).count())
+        let weightless = |block: &Block| {
+            block.weights.iter().flat_map(|weights| weights.iter()).filter(|&&weight| weight == 0.0).count()
         };
-        self.blocks.iter().map(count).sum()
+        self.shape.rows - self.walk().map(weightless).sum::<usize>()
     }
+}
+
+/// The weight of each class, and the least positive weight of a row.
+fn weigh_classes(matrix: &Matrix, spans: &[Span], held_out: Option<u8>) -> (Vec<f64>, f64) {
+    let (classes, mut trail) = (matrix.shape.class_weights.len(), matrix.trail());
+    let (mut totals, mut least) = (vec![0.0; classes], f64::INFINITY);
+    for Span { block, rows, .. } in spans {
+        trail.visit(block, rows.clone());
+        let labels = &block.labels[rows.clone()];
+        if classes == 2 && block.weights.is_none() && held_out.is_none() {
+            let (groups, rest) = labels.as_chunks::<8>();
+            let mut sums = [0.0; 8];
+            groups.iter().for_each(|group| (0..8).for_each(|lane| sums[lane] += f64::from(group[lane])));
+            let positive = sums.iter().sum::<f64>() + rest.iter().map(|&y| f64::from(y)).sum::<f64>();
+            (totals[0], totals[1]) = (totals[0] + labels.len() as f64 - positive, totals[1] + positive);
+            least = least.min(1.0);
+            continue;
+        }
+        for (row, &label) in rows.clone().zip(labels) {
+            let weight = if block.is_in(held_out, row) { 0.0 } else { block.weight(row) };
+            let mut add = |class: usize, weight: f64| {
+                totals[class] += weight;
+                least = if weight > 0.0 { least.min(weight) } else { least };
+            };
+            if classes == 2 {
+                add(0, weight * (1.0 - f64::from(label)));
+                add(1, weight * f64::from(label));
+            } else {
+                add(label as usize, weight);
+            }
+        }
+    }
+    (totals, least)
 }

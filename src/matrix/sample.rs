@@ -15,12 +15,25 @@ pub struct Draw {
 impl Matrix {
     /// Copies the drawn rows, with weights that make their sums estimate this matrix's.
     pub fn sample(&self, draw: &Draw) -> Matrix {
-        let pieces = self.map_pieces(self.pieces_for(1).min(32), |spans| {
-            spans.iter().map(|span| self.sample_span(span, draw)).collect::<Vec<_>>()
-        });
+        // The copy must keep to the memory budget too.
+        let drawn: f64 = draw.rates.iter().zip(&self.shape.class_weights).map(|(rate, weight)| rate * weight).sum();
+        let room = if self.is_paged() { self.spill.budget() as f64 / 8.0 } else { f64::INFINITY };
+        let share = (room / (drawn * self.bytes as f64 / self.shape.rows as f64)).min(1.0);
+        let draw = &Draw { rates: draw.rates.iter().map(|rate| share * rate).collect(), ..*draw };
+        let pieces = self.map_pieces(
+            self.pieces_for(1).min(32).max(if self.is_paged() { self.bytes >> 23 } else { 0 }),
+            |spans| {
+                let mut trail = self.trail();
+                spans
+                    .iter()
+                    .inspect(|span| trail.visit(span.block, span.rows.clone()))
+                    .map(|span| self.sample_span(span, draw))
+                    .collect::<Vec<_>>()
+            },
+        );
         let sparse_columns = self.shape.columns - self.shape.dense_columns;
-        let blocks = pieces.into_iter().flatten().collect();
-        Matrix::in_frame(blocks, sparse_columns, self.shape.class_weights.len(), self.frame.clone())
+        Matrix::new(pieces.into_iter().flatten().collect(), sparse_columns, self.shape.class_weights.len())
+            .reframed(self.frame.clone())
     }
 
     fn sample_span(&self, span: &Span, draw: &Draw) -> Block {

@@ -13,6 +13,7 @@ pub struct Sparse {
     indices: Buffer<u32>,
     values: Option<Values>,
     width: usize,
+    entries: usize,
     largest: f64,
 }
 
@@ -32,6 +33,7 @@ impl Sparse {
         }
         assert!(starts.is_sorted() && values.as_ref().is_none_or(|values| values.count() == indices.len()));
         let (used, level) = (starts[0] as usize..starts[starts.len() - 1] as usize, simd::level());
+        let entries = used.len();
         let widths =
             indices[used.clone()].par_chunks(8 * RUN).map(|run| fearless_simd::dispatch!(level, _ => width_of(run)));
         let (largest, ones) = values.as_ref().map_or((1f64.to_bits(), true), |values| {
@@ -40,7 +42,7 @@ impl Sparse {
                 .reduce(|| (0, true), |a, b| (a.0.max(b.0), a.1 & b.1)))
         });
         let width = widths.max().unwrap_or(0) as usize;
-        Self { starts, indices, values: values.filter(|_| !ones), width, largest: f64::from_bits(largest) }
+        Self { starts, indices, values: values.filter(|_| !ones), width, entries, largest: f64::from_bits(largest) }
     }
 
     /// The number of rows.
@@ -51,6 +53,11 @@ impl Sparse {
     /// One more than the largest column index. Kernels rely on it in place of a check for each entry.
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    /// The number of entries.
+    pub fn entries(&self) -> usize {
+        self.entries
     }
 
     /// The largest size of a value. NaN if there is one.
@@ -98,6 +105,20 @@ impl Sparse {
             simd::prefetch(&self.indices[entry]);
             self.values.iter().for_each(|values| with_values!(values, values => simd::prefetch(&values[entry])));
         }
+    }
+
+    /// Advises on the pages of some rows.
+    pub fn advise(&self, rows: Range<usize>, paging: super::Paging) {
+        let entries = self.span(rows.clone());
+        self.indices.advise(entries.clone(), paging);
+        self.values.iter().for_each(|values| values.advise(entries.clone(), paging));
+        self.starts.advise(rows.start..rows.end + 1, paging);
+    }
+
+    /// The same, within a memory budget.
+    pub fn kept_in(self, spill: &super::Spill) -> crate::Result<Self> {
+        let values = self.values.map(|values| spill.adopt_values(values)).transpose()?;
+        Ok(Self { starts: spill.adopt(self.starts)?, indices: spill.adopt(self.indices)?, values, ..self })
     }
 
     /// The same entries in other columns.

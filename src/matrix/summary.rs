@@ -54,7 +54,8 @@ pub struct Summary {
 }
 
 /// Running sums, one array for each so that a dense row updates them as vectors.
-struct Tally {
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Tally {
     sum: Vec<f64>,
     squares: Vec<f64>,
     non_zero: Vec<f64>,
@@ -120,7 +121,7 @@ impl Tally {
         let mut first = 0;
         macro_rules! strips {
             ($($n:literal),*) => {$(
-                while first + $n <= width {
+                while width - first >= $n {
                     let strip = |values: &[f64], at: usize| values[at..at + $n].try_into().expect("a whole strip");
                     let rows = rows.iter().map(|&(i, weight, bits)| (weight, bits, strip(tile, i * width + first)));
                     self.add::<$n>(first, (strip(&frame.shift, first), strip(&frame.scale, first)), rows);
@@ -131,7 +132,8 @@ impl Tally {
         strips!(8, 4, 1);
     }
 
-    fn merge(mut self, other: Self) -> Self {
+    /// Adds the tally of other rows.
+    pub fn merge(mut self, other: Self) -> Self {
         for j in 0..self.sum.len() {
             self.sum[j] += other.sum[j];
             self.squares[j] += other.squares[j];
@@ -151,8 +153,7 @@ impl Matrix {
     /// Summarises every column. A NaN or an infinity makes its column's mean non-finite.
     pub fn summary(&self) -> Summary {
         let shape = &self.shape;
-        let tallies = self.map_pieces(self.pieces_for(shape.columns), |spans| self.tally(&spans));
-        let tally = tallies.into_iter().reduce(Tally::merge).expect("at least one piece");
+        let tally = self.tally.clone().unwrap_or_else(|| self.tally().into());
         let total = shape.weight();
         let columns = crate::linalg::tabulate(shape.columns, |j| {
             let (shift, scale) = self.frame.of(j);
@@ -172,7 +173,14 @@ impl Matrix {
         Summary { columns, all_classes: present.fold(0, |bits, (class, _)| bits | 1 << (class % 64)) }
     }
 
-    fn tally(&self, spans: &[Span]) -> Tally {
+    /// The sums behind [`Self::summary`].
+    pub fn tally(&self) -> Tally {
+        let tallies = self.map_pieces(self.pieces_for(self.shape.columns), |spans| self.tally_of(&spans));
+        tallies.into_iter().reduce(Tally::merge).expect("at least one piece")
+    }
+
+    fn tally_of(&self, spans: &[Span]) -> Tally {
+        let mut trail = self.trail();
         let (width, binary) = (self.shape.dense_columns, self.shape.outputs() == 1);
         let height = (4096 / width.max(1)).clamp(16, 128);
         let mut tally = Tally::new(self.shape.columns);
@@ -182,6 +190,7 @@ impl Matrix {
             let labels = &*block.labels;
             for top in rows.clone().step_by(height) {
                 let rows = top..rows.end.min(top + height);
+                trail.visit(block, rows.clone());
                 counted.clear();
                 counted.extend(rows.clone().filter_map(|row| {
                     let (label, weight) = (labels[row], block.weight(row));

@@ -5,9 +5,9 @@ use super::table_scorer::TableScorer;
 use crate::encode::{ClassNames, ColumnRule, Encoder, Rule};
 use crate::engine::Cancel;
 use crate::error::{bad_input, counted};
-use crate::matrix::Frame;
 use crate::read::{self, Array, ArrayPart, Libsvm, LibsvmRows, Source, Text};
-use crate::{Error, Result, linalg};
+use crate::{Error, Result, linalg, simd};
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -23,6 +23,8 @@ pub struct Ask {
     pub target: Option<String>,
     /// Numeric features whose values to hand on.
     pub features: Vec<usize>,
+    /// The memory budget in bytes, if not the machine's.
+    pub memory: Option<usize>,
     /// Stops the work.
     pub cancel: Cancel,
 }
@@ -80,15 +82,31 @@ impl Model {
         Ok(all)
     }
 
-    /// Writes the probability of each class, given one row's logits.
-    pub fn probabilities(logits: &[f64], out: &mut [f64]) {
-        if let [z] = *logits {
-            let e = (-z.abs()).exp();
-            let (likelier, unlikelier) = (1.0 / (1.0 + e), e / (1.0 + e));
-            return out.copy_from_slice(&if z >= 0.0 { [unlikelier, likelier] } else { [likelier, unlikelier] });
+    /// The probability of each class for each row, given the rows' logits.
+    pub fn probabilities(&self, logits: &[f64]) -> Vec<f64> {
+        #[inline(always)]
+        fn of_two<S: Simd>(simd: S, logits: &[f64]) -> Vec<f64> {
+            let (mut z, lanes) = (logits.to_vec(), S::f64s::LEN);
+            z.resize(logits.len().next_multiple_of(lanes), 0.0);
+            let mut p = vec![0.0; 2 * z.len()];
+            for at in (0..z.len()).step_by(lanes) {
+                let z = simd::load(simd, &z, at);
+                let e = simd::exp_negative::<f64, S>(simd, z.abs());
+                let (likelier, negative) = ((e + 1.0).recip(), z.simd_lt(0.0));
+                let (low, high) =
+                    negative.select(likelier, e * likelier).interleave(negative.select(e * likelier, likelier));
+                simd::store::<f64, S>(low, &mut p, 2 * at);
+                simd::store::<f64, S>(high, &mut p, 2 * at + lanes);
+            }
+            p.truncate(2 * logits.len());
+            p
         }
-        out.copy_from_slice(logits);
-        crate::engine::classes::softmax(out);
+        if self.outputs() == 1 {
+            return fearless_simd::dispatch!(simd::level(), simd => of_two(simd, logits));
+        }
+        let mut p = logits.to_vec();
+        p.chunks_mut(self.outputs()).for_each(crate::engine::classes::softmax);
+        p
     }
 
     /// Writes the logarithm of each class's probability, which is finite even where that is too small to hold.
@@ -174,7 +192,7 @@ impl Model {
         }
         let labels = ask.labels.then(|| self.array_labels(array)).transpose()?;
 
-        let height = ((1 << 18) / (array.parts[0].dense.columns.max(32) * self.outputs())).clamp(64, 8_192);
+        let height = ((1 << 18) / (array.parts[0].dense.columns.max(32) * self.outputs())).clamp(64, 4_096);
         let (mut pieces, mut base) = (Vec::new(), 0);
         for part in &array.parts {
             let rows = part.dense.rows;
@@ -197,6 +215,10 @@ impl Model {
         for wave in pieces.chunks(16 * rayon::current_num_threads()) {
             ask.cancel.check()?;
             wave.par_iter().map(score).collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut consume)?;
+            // These rows are not read again, so their mapped pages can go.
+            for run in wave.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+                run[0].0.dense.advise(run[0].2.start..run[run.len() - 1].2.end, crate::matrix::Paging::Release);
+            }
         }
         Ok(())
     }
@@ -214,28 +236,19 @@ impl Model {
     }
 
     fn part_logits(&self, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
-        const STRIP: usize = 64;
-        let columns = part.dense.columns;
-        let in_data_units = part.dense.frame.to(&Frame::identity(columns));
-        let mut tile = vec![0.0; STRIP.min(rows.len()) * columns];
-        let mut logits = Vec::with_capacity(rows.len() * self.outputs());
-        for top in rows.clone().step_by(STRIP) {
-            let strip = top..rows.end.min(top + STRIP);
-            part.dense.tile(strip.clone(), &in_data_units, &mut tile, columns);
-            for row in strip {
-                for (intercept, w) in self.intercepts.iter().zip(&self.coefficients) {
-                    let mut z = intercept + linalg::dot(&tile[(row - top) * columns..][..columns], &w[..columns]);
-                    if let Some(sparse) = &part.sparse {
-                        // A feature that training never saw has no effect.
-                        sparse.for_each_in(row, |column, x| {
-                            z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
-                        });
-                    }
-                    logits.push(z);
+        let mut logits = self.intercepts.repeat(rows.len());
+        crate::engine::cpu::add_dense_logits(&part.dense, rows.clone(), &self.coefficients, &mut logits);
+        if let Some(sparse) = &part.sparse {
+            for (row, logits) in rows.zip(logits.chunks_mut(self.outputs())) {
+                for (z, w) in logits.iter_mut().zip(&self.coefficients) {
+                    // A feature that training never saw has no effect.
+                    sparse.for_each_in(row, |column, x| {
+                        *z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
+                    });
                 }
             }
         }
-        if logits.iter().any(|z| !z.is_finite()) {
+        if !linalg::sum(&logits).is_finite() {
             bad_input!("{} holds values so large that a logit overflows", part.name);
         }
         Ok(logits)

@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Lookup<K> = foldhash::HashMap<K, usize>;
 
+type Locator<'a> = Box<dyn Fn(&str) -> Option<usize> + 'a>;
+
 pub struct TableScorer<'a> {
     model: &'a Model,
     table: &'a dyn Table,
@@ -259,7 +261,7 @@ fn columns_by_position<'a>(model: &Model, table: &dyn Table, ask: &Ask) -> Resul
 }
 
 /// Finds a training column in a table: by name, or by position if training had no names.
-fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Box<dyn Fn(&str) -> Option<usize> + 'a>> {
+fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Locator<'a>> {
     let width = table.columns().len();
     let trained = match encoder {
         Encoder::Table(trained) if !trained.header => trained,

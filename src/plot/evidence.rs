@@ -134,9 +134,10 @@ impl Evidence {
 
 impl Share {
     fn of(scored: Scored, model: &Model, with_outcomes: bool) -> Self {
-        let (outputs, mut p, mut bins) = (model.outputs(), vec![0.0; model.classes.len()], Vec::new());
-        for logits in scored.logits.chunks(outputs) {
-            Model::probabilities(logits, &mut p);
+        let (outputs, mut bins) = (model.outputs(), Vec::new());
+        for (logits, p) in
+            scored.logits.chunks(outputs).zip(model.probabilities(&scored.logits).chunks(model.classes.len()))
+        {
             for &p in p[p.len() - outputs..].iter().take(MOST_SERIES) {
                 // Bins are narrowest near even odds, and still tell the most extreme logits apart.
                 let odds = if outputs == 1 { logits[0] } else { (p / (1.0 - p)).ln().clamp(-1e3, 1e3) };

@@ -31,11 +31,26 @@ pub const DATE_FORMATS: [&str; 22] = [
 ];
 
 /// A compiled `strftime` pattern.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct DateFormat {
     /// The pattern.
     pub pattern: String,
     items: Vec<Item<'static>>,
+}
+
+impl From<DateFormat> for String {
+    fn from(format: DateFormat) -> Self {
+        format.pattern
+    }
+}
+
+impl TryFrom<String> for DateFormat {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        Self::new(&pattern).ok_or(pattern)
+    }
 }
 
 impl DateFormat {

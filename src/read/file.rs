@@ -108,7 +108,8 @@ impl DataFile {
     }
 
     fn copy_of(name: String, mut pipe: impl Read) -> Result<Self> {
-        let copy = tempfile::tempfile().and_then(|mut copy| io::copy(&mut pipe, &mut copy).map(|_| copy));
+        let copy = tempfile::tempfile_in(crate::matrix::temporary_folder())
+            .and_then(|mut copy| io::copy(&mut pipe, &mut copy).map(|_| copy));
         let copy =
             copy.map_err(|source| Error::Io { name: format!("copying {name} to the temporary folder"), source })?;
         Ok(Self { name, origin: Origin::Copy(copy.into()) })
@@ -180,7 +181,7 @@ impl DataFile {
         }
         // SAFETY: the map is only read. As with any mapped input, the file must not be changed meanwhile.
         let map = self.handle().and_then(|handle| unsafe { memmap2::Mmap::map(&*handle.file) });
-        Ok(Buffer::new(map.map_err(|error| self.fault(error))?))
+        Ok(Buffer::mapped(map.map_err(|error| self.fault(error))?.into()))
     }
 
     /// The content as UTF-8, from its start.

@@ -32,20 +32,26 @@ impl Source {
         };
         let table = match self {
             Self::Array(array) => return Ok(by_weight(array)),
-            Self::Libsvm(text) => return Ok(by_weight(&text.read(false, &cancel)?)),
+            Self::Libsvm(text) => return Ok(by_weight(&text.read(false, &Default::default(), &cancel)?)),
             Self::Table(table) => table,
         };
         let counted: Jobs<usize> = Box::new(table.jobs(&[]).map(|job| {
             job.map(|job| -> Job<usize> {
                 Box::new(|emit| {
                     let mut rows = 0;
-                    job(&mut |batch| Ok(rows += batch.rows))?;
+                    job(&mut |batch| {
+                        rows += batch.rows;
+                        Ok(())
+                    })?;
                     emit(rows)
                 })
             })
         }));
         let mut first_rows = vec![0];
-        super::scan(counted, &cancel, Ok, |rows| Ok(first_rows.push(first_rows[first_rows.len() - 1] + rows)))?;
+        super::scan(counted, &cancel, Ok, |rows| {
+            first_rows.push(first_rows[first_rows.len() - 1] + rows);
+            Ok(())
+        })?;
         let first_rows: Arc<[usize]> = first_rows.into();
         Ok([false, true].map(|held_out| {
             Source::Table(Arc::new(Side {

@@ -9,7 +9,7 @@ use crate::error::{bad_input, quoted};
 use crate::matrix::{Dense, Sparse};
 use crate::solve::SMALL_DATA;
 use indexmap::IndexSet;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// Files of LIBSVM text.
 pub struct Libsvm {
@@ -56,21 +56,25 @@ impl Libsvm {
     }
 
     /// Reads all rows. Unless `keep_f64` is set, the values of large data are narrowed to f32.
-    pub fn read(&self, keep_f64: bool, cancel: &Cancel) -> Result<Array> {
+    pub fn read(&self, keep_f64: bool, spill: &crate::matrix::Spill, cancel: &Cancel) -> Result<Array> {
         let entries = AtomicUsize::new(0);
-        let is_large = |more: usize| !keep_f64 && entries.fetch_add(more, Relaxed) + more > SMALL_DATA;
-        let narrow = |part: &mut ArrayPart| {
-            part.sparse = part
-                .sparse
-                .take()
-                .map(|sparse| if is_large(sparse.indices().len()) { sparse.narrowed() } else { sparse });
+        let (is_large, has_zero) =
+            (|more: usize| entries.fetch_add(more, Relaxed) + more > SMALL_DATA, AtomicBool::new(false));
+        let narrow = |part: &mut ArrayPart| -> Result<()> {
+            let sparse = part.sparse.take().expect("sparse rows");
+            part.sparse = Some(if keep_f64 { sparse } else { sparse.narrowed() }.kept_in(spill)?);
+            Ok(())
         };
         let (mut parts, mut names, mut codes) = (Vec::new(), IndexSet::<String>::new(), Vec::new());
         let stage = |mut rows: LibsvmRows| {
-            narrow(&mut rows.part);
-            Ok(rows)
+            let indices = rows.part.sparse.as_ref().map_or(&[][..], Sparse::indices);
+            has_zero.fetch_or(indices.contains(&0), Relaxed);
+            let is_late = is_large(indices.len());
+            is_late.then(|| narrow(&mut rows.part)).transpose().map(|_| (rows, is_late))
         };
-        super::scan(self.jobs(), cancel, stage, |LibsvmRows { part, labels, lines }| {
+        let mut early = Vec::new();
+        super::scan(self.jobs(), cancel, stage, |(LibsvmRows { part, labels, lines }, is_late)| {
+            early.extend((!is_late).then_some(parts.len()));
             if let Some(row) = labels.codes.iter().position(|&code| labels.levels[code as usize].is_empty()) {
                 bad_input!(
                     "{}, line {}: the row has no label. Put one in front of its features",
@@ -84,10 +88,10 @@ impl Libsvm {
             check_class_count("the label", names.len())
         })?;
         if is_large(0) {
-            parts.iter_mut().for_each(narrow);
+            early.into_iter().try_for_each(|index| narrow(&mut parts[index]))?;
         }
         let all = || parts.iter().filter_map(|part| part.sparse.as_ref());
-        let first_index = u32::from(!all().any(|sparse| sparse.indices().contains(&0)));
+        let first_index = u32::from(!has_zero.into_inner());
         let columns = all().map(Sparse::width).max().unwrap_or(0).saturating_sub(first_index as usize);
         let labels = Some(Labels { names: names.into_iter().collect(), codes: codes.into() });
         Ok(Array { parts, columns, first_index: Some(first_index), labels, weights: None })

@@ -182,7 +182,7 @@ impl Source {
     pub fn with_weights_from(self, path: &std::path::Path) -> Result<Self> {
         let array = match self {
             Self::Array(array) => array,
-            Self::Libsvm(text) => text.read(false, &Default::default())?,
+            Self::Libsvm(text) => text.read(false, &Default::default(), &Default::default())?,
             Self::Table(_) => bad_input!("a table holds its own weights. Name their column"),
         };
         let (ArrayPart { name, dense, .. }, _) = npy::open(&DataFile::open(path)?)?;

@@ -1,6 +1,7 @@
 //! How well predictions match labels.
 
 use crate::linalg::add_scaled;
+use crate::matrix::{Buffer, Paging, Spill};
 use crate::model::{Model, Scored};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -56,7 +57,9 @@ pub struct Outcomes {
     brier: f64,
     confusion: Vec<f64>,
     /// With two classes: (logit, weight) of the negative rows and of the positive ones.
-    ranked: [Vec<(f64, f64)>; 2],
+    ranked: [Vec<[f64; 2]>; 2],
+    /// Earlier rows of one class, from the highest logit down, which may lie in a file.
+    runs: Vec<(usize, Buffer<[f64; 2]>)>,
 }
 
 impl Outcomes {
@@ -82,7 +85,7 @@ impl Outcomes {
                 sums.loss -= weight * log_p[class];
                 sums.brier += weight * (2.0 * log_p[1 - class]).exp();
                 sums.confusion[2 * class + predicted] += weight;
-                sums.ranked[class].push((z, weight));
+                sums.ranked[class].push([z, weight]);
             }
         }
         sums
@@ -98,18 +101,31 @@ impl Outcomes {
         self.ranked.iter_mut().zip(other.ranked).for_each(|(all, more)| all.extend(more));
     }
 
-    /// For each distinct logit, from the highest down: it, and the weight of negatives and positives at or above it.
-    pub fn thresholds(&mut self) -> impl Iterator<Item = (f64, [f64; 2])> {
-        self.ranked.iter_mut().for_each(|rows| rows.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0)));
-        let (mut rest, mut above) = (self.ranked.each_ref().map(|rows| rows.iter().peekable()), [0.0; 2]);
+    /// Sorts the latest rows into runs, and hands them to `keep`.
+    fn close_runs(&mut self, keep: impl Fn(Vec<[f64; 2]>) -> crate::Result<Buffer<[f64; 2]>>) -> crate::Result<()> {
+        for (class, mut rows) in std::mem::take(&mut self.ranked).into_iter().enumerate() {
+            rows.par_sort_unstable_by(|a, b| b[0].total_cmp(&a[0]));
+            self.runs.push((class, keep(rows)?));
+        }
+        Ok(())
+    }
+
+    /// For each distinct logit, from the highest down: the weight of negatives and positives at or above it.
+    fn thresholds(&mut self) -> impl Iterator<Item = [f64; 2]> {
+        drop(self.close_runs(|rows| Ok(rows.into())));
+        let mut rest: Vec<_> = self.runs.iter().map(|(class, run)| (*class, run, &run[..])).collect();
+        let mut above = [0.0; 2];
         std::iter::from_fn(move || {
-            let logit = rest.iter_mut().filter_map(|rows| Some(rows.peek()?.0)).reduce(f64::max)?;
-            for (rows, above) in rest.iter_mut().zip(&mut above) {
-                while let Some((_, weight)) = rows.next_if(|row| row.0 >= logit) {
-                    *above += weight;
+            let logit = rest.iter().filter_map(|(.., rows)| Some(rows.first()?[0])).reduce(f64::max)?;
+            for (class, run, rows) in &mut rest {
+                while let Some(&[_, weight]) = rows.first().filter(|row| row[0] >= logit) {
+                    (above[*class], *rows) = (above[*class] + weight, &rows[1..]);
+                    if rows.len() % (1 << 15) == 0 {
+                        run.advise(0..run.len() - rows.len(), Paging::Release);
+                    }
                 }
             }
-            Some((logit, above))
+            Some(above)
         })
     }
 
@@ -119,7 +135,7 @@ impl Outcomes {
         let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
         let binary = <[f64; 4]>::try_from(&self.confusion[..]).ok().map(|[true_no, false_yes, false_no, true_yes]| {
             let (mut area, mut precisions, mut before) = (0.0, 0.0, [0.0; 2]);
-            for (_, [negatives, positives]) in self.thresholds() {
+            for [negatives, positives] in self.thresholds() {
                 area += (negatives - before[0]) * (positives + before[1]) / 2.0;
                 precisions += (positives - before[1]) * positives / (positives + negatives);
                 before = [negatives, positives];
@@ -148,9 +164,11 @@ impl Model {
     /// Scores labelled data. Returns the outcomes, and notes for the user.
     pub fn outcomes(&self, source: &crate::Source, ask: &crate::model::Ask) -> crate::Result<(Outcomes, Vec<String>)> {
         let (mut all, ask) = (Outcomes::default(), crate::model::Ask { labels: true, ..ask.clone() });
+        let spill = Spill::new(ask.memory);
         let add = |outcomes| {
             all.add(outcomes);
-            Ok(())
+            let bytes = all.ranked.iter().map(|rows| size_of_val(&rows[..])).sum::<usize>();
+            if spill.fits(4 * bytes) { Ok(()) } else { all.close_runs(|rows| spill.keep(rows)) }
         };
         let notes = self.score(source, &ask, |scored| Outcomes::of(&scored, self.classes.len()), add)?;
         if all.confusion.iter().all(|&weight| weight == 0.0) {

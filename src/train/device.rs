@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::cpu::Cpu;
+use crate::engine::fallback::Fallback;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
 use crate::matrix::{Matrix, Shape};
@@ -18,6 +19,8 @@ pub enum Device {
     Cpu,
     /// The adapter with this number in `wlogit devices`.
     Gpu(usize),
+    /// Several adapters, each with an equal share of the rows. One may be named twice.
+    Gpus(Vec<usize>),
     /// The plain f64 formulas, on one core.
     Reference,
 }
@@ -31,9 +34,15 @@ impl std::str::FromStr for Device {
             "cpu" => Some(Self::Cpu),
             "gpu" => Some(Self::Gpu(0)),
             "reference" => Some(Self::Reference),
-            _ => text.strip_prefix("gpu:").and_then(|number| number.parse().ok()).map(Self::Gpu),
+            _ => match text
+                .strip_prefix("gpu:")
+                .and_then(|numbers| numbers.split(',').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>())
+            {
+                Some(numbers) if numbers.len() == 1 => Some(Self::Gpu(numbers[0])),
+                numbers => numbers.map(Self::Gpus),
+            },
         }
-        .ok_or_else(|| "the device must be auto, cpu, gpu, gpu:N or reference".into())
+        .ok_or_else(|| "the device must be auto, cpu, gpu, gpu:N, gpu:N,M or reference".into())
     }
 }
 
@@ -68,41 +77,71 @@ impl Device {
         if wins(AdapterKind::Discrete) && found() { Self::Gpu(0) } else { Self::Cpu }
     }
 
-    /// Runs `work` while the GPU, if one was asked for, starts.
+    /// The numbers of the adapters that it names.
+    pub fn adapters(&self) -> &[usize] {
+        match self {
+            Self::Gpu(number) => std::slice::from_ref(number),
+            Self::Gpus(numbers) => numbers,
+            _ => &[],
+        }
+    }
+
+    /// Runs `work` while the GPUs, if any were asked for, start.
     pub(super) fn while_starting<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (Self::Gpu(number), false) = (self.clone(), gpu::is_forked()) else { return work() };
-        let adapter = gpu::adapter(number)?;
+        if self.adapters().is_empty() || gpu::is_forked() {
+            return work();
+        }
+        let adapters = self.adapters().iter().map(|&number| gpu::adapter(number)).collect::<Result<Vec<_>>>()?;
         std::thread::scope(|scope| {
-            scope.spawn(|| adapter.open().is_ok());
+            scope.spawn(|| adapters.iter().all(|adapter| adapter.open().is_ok()));
             work()
         })
     }
+}
 
-    /// Puts the matrix on this device.
-    pub fn engine(&self, matrix: &Arc<Matrix>, notes: &mut Vec<String>) -> Result<Box<dyn Engine>> {
-        Ok(match *self {
-            Self::Auto => Self::for_shape(matrix.shape()).engine(matrix, notes).or_else(|error| {
-                notes.push(format!("went on with the CPU: {error}"));
-                Self::Cpu.engine(matrix, notes)
-            })?,
-            Self::Cpu => Box::new(Cpu::new(matrix.clone())),
-            Self::Reference => Box::new(Reference(matrix.clone())),
-            Self::Gpu(_) if gpu::is_forked() => {
+impl super::Options {
+    /// Puts the matrix on the chosen device.
+    pub(crate) fn engine(&self, matrix: &Arc<Matrix>, notes: &mut Vec<String>) -> Result<Box<dyn Engine>> {
+        let cpu = || Box::new(Cpu::new(matrix.clone()));
+        let on_gpus = |numbers: &[usize], notes: &mut Vec<String>| {
+            let contexts = numbers.iter().map(|&number| gpu::adapter(number)?.open()).collect::<Result<Vec<_>>>()?;
+            let software = contexts.iter().find(|context| context.adapter.kind == AdapterKind::Software);
+            notes.extend(software.map(|context| {
+                format!(
+                    "{} is a software adapter: it is right, but slower than --device cpu",
+                    context.adapter.info.name
+                )
+            }));
+            Gpu::across(
+                &contexts,
+                matrix.clone(),
+                Tuning { memory: self.gpu_memory.unwrap_or(usize::MAX), ..Tuning::default() },
+            )
+        };
+        // Streaming through a GPU is slower than the CPU's own passes.
+        let would_stream = matrix.is_paged() || self.gpu_memory.is_some_and(|bytes| bytes < matrix.bytes());
+        Ok(match &self.device {
+            Device::Reference => Box::new(Reference(matrix.clone())),
+            Device::Auto if !would_stream && Device::for_shape(matrix.shape()) != Device::Cpu => {
+                match on_gpus(&[0], notes) {
+                    Ok(gpu) => Box::new(Fallback::new(Box::new(gpu), cpu())),
+                    Err(error) => {
+                        notes.push(format!(
+                            "went on with the CPU, after {}",
+                            error.to_string().trim_end_matches(gpu::ADVICE)
+                        ));
+                        cpu()
+                    }
+                }
+            }
+            device if device.adapters().is_empty() => cpu(),
+            _ if gpu::is_forked() => {
                 notes.push(
                     "went on with the CPU: a process that was forked after the GPU was used cannot use it".into(),
                 );
-                Self::Cpu.engine(matrix, notes)?
+                cpu()
             }
-            Self::Gpu(number) => {
-                let adapter = gpu::adapter(number)?;
-                if adapter.kind == AdapterKind::Software {
-                    notes.push(format!(
-                        "{} is a software adapter: it is right, but slower than --device cpu",
-                        adapter.info.name
-                    ));
-                }
-                Box::new(Gpu::new(adapter.open()?, matrix.clone(), Tuning::default())?)
-            }
+            device => Box::new(on_gpus(device.adapters(), notes)?),
         })
     }
 }

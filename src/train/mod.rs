@@ -46,21 +46,33 @@ pub fn train_with_progress(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Trained> {
-    let attempt = |keep_f64: bool| {
+    with_enough_precision(options, |keep_f64| {
         let encoded = options.device.while_starting(|| prepare(source, options, keep_f64))?;
         let mut notes = encoded.notes.clone();
-        let engine = options.device.engine(&encoded.matrix, &mut notes)?;
+        let engine = options.engine(&encoded.matrix, &mut notes)?;
+        notes.extend(
+            encoded
+                .matrix
+                .is_paged()
+                .then(|| "the data takes over half of the memory budget, so each pass streams it from a file".into()),
+        );
+        let device = engine.name();
         let fitted = fit(&encoded, &*engine, options, progress);
         // Looking for a NaN takes a pass of its own, so it waits until some sum has shown one.
         if let (Err(Error::Input(_)), Source::Array(array)) = (&fitted, source) {
             array.check_finite()?;
         }
         let (mut trained, pivot) = fitted?;
+        notes.extend((engine.name() != device).then(|| format!("the fit was finished on the {}", engine.name())));
         trained.notes.splice(0..0, notes);
-        Ok::<_, Error>((trained, encoded.narrowed && pivot < LEAST_PIVOT_OF_NARROWED_DATA))
-    };
+        Ok((trained, if encoded.narrowed { pivot } else { 1.0 }))
+    })
+}
+
+/// `attempt(keep_f64)` fits, and gives the smallest pivot if it narrowed the data. If that was too coarse, it runs again.
+pub fn with_enough_precision(options: &Options, attempt: impl Fn(bool) -> Result<(Trained, f64)>) -> Result<Trained> {
     match attempt(options.device == Device::Reference)? {
-        (_, true) if options.f64_finish => Ok(attempt(true)?.0),
+        (_, pivot) if pivot < LEAST_PIVOT_OF_NARROWED_DATA && options.f64_finish => Ok(attempt(true)?.0),
         (trained, _) => Ok(trained),
     }
 }
@@ -68,7 +80,35 @@ pub fn train_with_progress(
 /// Reads and encodes the data, and gives its rows the weights and folds that the options ask for.
 pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Encoded> {
     options.check()?;
-    let mut encoded = encode::encode(source, &options.columns, keep_f64, &options.cancel)?;
+    let mut encoded = encode::encode(
+        source,
+        &options.columns,
+        keep_f64,
+        &crate::matrix::Spill::new(options.memory),
+        &options.cancel,
+    )?;
+    check(&mut encoded, options)?;
+    if options.balance_classes {
+        encoded.matrix = encoded.matrix.balanced(&encoded.matrix.shape().class_weights)?.into();
+    }
+    if !options.intercept {
+        encoded.matrix =
+            crate::matrix::Matrix::clone(&encoded.matrix).reframed(encoded.matrix.frame().uncentred()).into();
+    }
+    if let Penalty::CrossValidated { folds, .. } = options.penalty {
+        encoded.matrix = match &options.folds {
+            Some(given) if given.len() != encoded.matrix.shape().rows => {
+                bad_input!("there must be one fold for each row that is used")
+            }
+            Some(given) => encoded.matrix.with_given_folds(given).into(),
+            None => cross_validation::with_folds(&encoded.matrix, folds, options.seed),
+        };
+    }
+    Ok(encoded)
+}
+
+/// Refuses encoded data that cannot be fitted, and notes what may surprise.
+pub fn check(encoded: &mut Encoded, options: &Options) -> Result<()> {
     let shape = encoded.matrix.shape();
     if let Some(class) = shape.class_weights.iter().position(|&weight| weight <= 0.0) {
         bad_input!("the class {} has no weight. Training needs rows of every class", quoted(&encoded.classes[class]));
@@ -89,22 +129,7 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
         let warning = rare.map(|names| format!(". These have only a row or two, and may be misspelt: {names}"));
         encoded.notes.push(format!("the target has {} classes{}", encoded.classes.len(), warning.unwrap_or_default()));
     }
-    if options.balance_classes {
-        encoded.matrix = encoded.matrix.balanced().into();
-    }
-    if !options.intercept {
-        encoded.matrix = encoded.matrix.uncentred().into();
-    }
-    if let Penalty::CrossValidated { folds, .. } = options.penalty {
-        encoded.matrix = match &options.folds {
-            Some(given) if given.len() != encoded.matrix.shape().rows => {
-                bad_input!("there must be one fold for each row that is used")
-            }
-            Some(given) => encoded.matrix.with_given_folds(given).into(),
-            None => cross_validation::with_folds(&encoded.matrix, folds, options.seed),
-        };
-    }
-    Ok(encoded)
+    Ok(())
 }
 
 /// What every stage of one fit works with.
@@ -156,7 +181,7 @@ fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
     let shape = task.engine.shape();
     let summary = setup.summary.as_ref().expect("an unpenalised fit has a summary");
     let non_zero = summary.columns.iter().map(|column| column.density).sum::<f64>() * shape.rows as f64;
-    let cross_validates = non_zero <= MOST_VALUES_FOR_DEFAULT_FOLDS as f64;
+    let cross_validates = non_zero <= MOST_VALUES_FOR_DEFAULT_FOLDS as f64 && !task.encoded.matrix.blocks().is_empty();
     let penalty = if cross_validates {
         Penalty::CrossValidated { folds: DEFAULT_FOLDS, candidates: Vec::new() }
     } else {
@@ -172,7 +197,7 @@ fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
         return solve(Task { options, ..task }, setup);
     }
     let matrix = cross_validation::with_folds(&task.encoded.matrix, DEFAULT_FOLDS, options.seed);
-    let engine = options.device.engine(&matrix, &mut Vec::new())?;
+    let engine = options.engine(&matrix, &mut Vec::new())?;
     solve(Task { options, engine: &*engine, encoded: &Encoded { matrix, ..task.encoded.clone() }, ..task }, setup)
 }
 

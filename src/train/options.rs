@@ -76,6 +76,10 @@ pub struct Options {
     pub seed: u64,
     /// Where the passes run.
     pub device: Device,
+    /// The memory budget in bytes, if not the machine's or its container's. Data past half of it goes to a temporary file.
+    pub memory: Option<usize>,
+    /// The most bytes of data on each GPU. The rest streams through it on each pass.
+    pub gpu_memory: Option<usize>,
     /// Whether the CPU may finish in f64. Turning it off shows what the f32 kernels reach alone.
     pub f64_finish: bool,
     /// Stops the fit from another thread.
@@ -97,6 +101,8 @@ impl Default for Options {
             tolerance: 1e-6,
             seed: 0,
             device: Device::default(),
+            memory: None,
+            gpu_memory: None,
             f64_finish: true,
             cancel: Cancel::default(),
         }

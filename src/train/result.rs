@@ -3,6 +3,7 @@
 use super::Task;
 use super::setup::{MAX_EXACT_PARAMETERS, Setup};
 use crate::Result;
+use crate::encode::{Encoder, Rule};
 use crate::engine::{Gram, Precision, Request, Want};
 use crate::model::{Fit, Model, StandardErrors};
 use crate::solve::{self, Problem, Settings, Solution, Status};
@@ -50,7 +51,7 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
         .map(|errors| by_feature(task, &errors))
         .map(|(intercepts, coefficients)| StandardErrors { coefficients, intercepts });
     let (classes, features, encoder) =
-        (encoded.classes.clone(), encoded.feature_names.clone(), encoded.encoder.clone());
+        (encoded.classes.clone(), encoded.feature_names.clone(), with_shares(task, &setup));
     Ok(Model {
         classes,
         features,
@@ -62,6 +63,21 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
         path: setup.path,
         encoder,
     })
+}
+
+/// The encoder, with each level's share of the weight.
+fn with_shares(Task { encoded, .. }: Task, setup: &Setup) -> Encoder {
+    let mut encoder = encoded.encoder.clone();
+    if let (Encoder::Table(table), Some(summary)) = (&mut encoder, &setup.summary) {
+        let all_shares = table
+            .columns
+            .iter_mut()
+            .filter_map(|column| if let Rule::Levels { shares, .. } = &mut column.rule { Some(shares) } else { None });
+        all_shares.zip(&encoded.factors).for_each(|(shares, factor)| {
+            shares.extend(summary.columns[factor.columns.clone()].iter().map(|level| level.mean))
+        });
+    }
+    encoder
 }
 
 /// Splits values that are laid out as θ into the intercepts' and the features'.

@@ -21,7 +21,7 @@ fn engines(matrix: &Arc<Matrix>, buffer_bytes: usize) -> Vec<(&'static str, Box<
     if let Some(context) = support::gpu() {
         assert_eq!(context.subgroups, context.adapter.has_subgroups(), "the self-test of subgroups");
         for (name, usual) in [("gpu", true), ("gpu, portable", false)] {
-            let tuning = Tuning { subgroups: usual, upload_in_place: usual, buffer_bytes };
+            let tuning = Tuning { subgroups: usual, upload_in_place: usual, buffer_bytes, ..Tuning::default() };
             engines.push((name, Box::new(Gpu::new(context, matrix.clone(), tuning).unwrap())));
         }
     }

@@ -13,7 +13,7 @@ use wlogit::ReadOptions;
 fn typed_table() -> (RecordBatch, String) {
     let (problem, rows) = (Problem::new(1, 500, 1), 0..500usize);
     let (town, count) =
-        (|i: usize| [Some("a"), Some("b"), None][i % 3], |i: usize| (i % 11 > 0).then_some(i as i16 % 7));
+        (|i: usize| [Some("a"), Some("b"), None][i % 3], |i: usize| (i % 11 != 3).then_some(i as i16 % 7));
     let columns: [(&str, ArrayRef); 8] = [
         ("x", Arc::new(Float32Array::from_iter_values(problem.x.iter().map(|x| x[0] as f32)))),
         ("count", Arc::new(rows.clone().map(count).collect::<Int16Array>())),

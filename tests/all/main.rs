@@ -9,6 +9,7 @@ mod models;
 mod pictures;
 mod published;
 mod reading;
+mod scale;
 mod shaders;
 mod sparse;
 mod support;

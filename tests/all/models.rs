@@ -174,8 +174,8 @@ fn an_offset_is_added_to_the_logit() {
 
 #[test]
 fn very_negative_scores_still_give_probabilities() {
-    let mut p = [0.0; 3];
-    Model::probabilities(&[-1e4, -1e4 + 3f64.ln(), -2e4], &mut p);
+    let model = wlogit::train(&Problem::with(1, 100, 1, 3, 1.0).source(false), &Options::default()).unwrap().model;
+    let p = model.probabilities(&[-1e4, -1e4 + 3f64.ln(), -2e4]);
     assert_all_near(&p, &[0.25, 0.75, 0.0], 1e-11, "softmax");
 }
 

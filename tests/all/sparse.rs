@@ -57,7 +57,8 @@ fn libsvm_in_every_spelling_gives_the_same_model() {
 #[test]
 fn text_may_be_compressed_but_not_cut_off() {
     let ((problem, expected), sandbox) = (example(), Sandbox::new());
-    let compressors: [fn(&[u8]) -> Vec<u8>; 3] = [
+    type Compress = fn(&[u8]) -> Vec<u8>;
+    let compressors: [Compress; 3] = [
         |text| {
             let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
             encoder.write_all(text).and_then(|()| encoder.finish()).unwrap()

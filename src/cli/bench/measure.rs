@@ -5,7 +5,7 @@ use crate::engine::cpu::Cpu;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
 use crate::engine::{Engine, Request, Want};
-use crate::matrix::{Matrix, Values};
+use crate::matrix::{Block, Matrix};
 use crate::{Error, Options, Result, Status, random};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -47,44 +47,28 @@ fn best_of(mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
     Ok(best)
 }
 
-/// The memory that a pass reads.
-fn memory(matrix: &Matrix) -> Vec<&[u8]> {
-    let mut all = Vec::new();
-    for block in matrix.blocks() {
-        all.extend([block.dense.values.bytes(), bytemuck::cast_slice(&block.labels)]);
-        if let Some(sparse) = &block.sparse {
-            all.extend([bytemuck::cast_slice(sparse.starts()), bytemuck::cast_slice(sparse.indices())]);
-            all.extend(sparse.values().map(Values::bytes));
-        }
-    }
-    all
-}
-
-pub fn bytes(matrix: &Matrix) -> usize {
-    memory(matrix).iter().map(|bytes| bytes.len()).sum()
-}
-
 /// Bytes per second.
 fn bare_read(matrix: &Matrix) -> Result<f64> {
     #[inline(always)]
     fn fold(bytes: &[u8]) -> u64 {
         bytes.as_chunks().0.iter().fold(0, |all, word| all ^ u64::from_ne_bytes(*word))
     }
-    let pieces: Vec<&[u8]> = memory(matrix).into_iter().flat_map(|bytes| bytes.chunks(4 << 20)).collect();
+    let pieces: Vec<&[u8]> =
+        matrix.blocks().iter().flat_map(Block::memory).flat_map(|bytes| bytes.chunks(4 << 20)).collect();
     let read = || {
         pieces
             .par_iter()
             .map(|bytes| fearless_simd::dispatch!(crate::simd::level(), _ => fold(bytes)))
             .reduce(|| 0, |a, b| a ^ b)
     };
-    Ok(bytes(matrix) as f64 / timed(|| Ok(std::hint::black_box(read())))?.1)
+    Ok(matrix.bytes() as f64 / timed(|| Ok(std::hint::black_box(read())))?.1)
 }
 
 pub fn cpu(encoded: &Encoded, options: &Options) -> Result<Timing> {
     let matrix = &encoded.matrix;
     let device = Measured {
         engine: &Cpu::new(matrix.clone()),
-        bytes: bytes(matrix),
+        bytes: matrix.bytes(),
         ceiling: &|| bare_read(matrix),
         own_clock: &|| None,
     };

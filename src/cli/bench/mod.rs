@@ -68,8 +68,11 @@ impl Bench {
             Device::Auto => (0..gpu::adapters().len())
                 .filter(|&n| n == 0 || gpu::adapters()[n].kind != AdapterKind::Software)
                 .collect(),
-            Device::Gpu(number) => vec![gpu::adapter(number).map(|_| number)?],
-            Device::Cpu | Device::Reference => Vec::new(),
+            ref device => device
+                .adapters()
+                .iter()
+                .map(|&number| gpu::adapter(number).map(|_| number))
+                .collect::<Result<Vec<_>>>()?,
         };
         let listing = listing.elapsed().as_secs_f64();
         for &number in &numbers {
@@ -77,14 +80,8 @@ impl Bench {
         }
         let auto = if Device::for_shape(shape) == Device::Cpu { "cpu" } else { "gpu" };
         let verdict = verdict(&devices, auto);
-        let report = Report {
-            rows: shape.rows,
-            columns: shape.columns,
-            bytes: measure::bytes(&encoded.matrix),
-            devices,
-            auto,
-            verdict,
-        };
+        let report =
+            Report { rows: shape.rows, columns: shape.columns, bytes: encoded.matrix.bytes(), devices, auto, verdict };
         screen.result(&report, || describe(&report))
     }
 }

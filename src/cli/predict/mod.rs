@@ -92,16 +92,16 @@ impl Job<'_> {
         format: impl Fn(&Predictions) -> T + Sync,
         write: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Vec<String>> {
-        let predict = |Scored { logits: mut probabilities, kept, .. }| {
-            let mut p = vec![0.0; self.model.classes.len()];
-            let classes = probabilities.chunks_mut(self.model.outputs()).map(|row| {
-                Model::probabilities(row, &mut p);
-                let class =
-                    self.flags.threshold.map_or_else(|| Model::class_of(row), |least| usize::from(p[1] >= least));
-                row.copy_from_slice(&p[p.len() - row.len()..]);
-                class
-            });
-            format(&Predictions { classes: classes.collect(), kept, probabilities })
+        let predict = |Scored { logits, kept, .. }| {
+            let mut probabilities = self.model.probabilities(&logits);
+            if self.model.outputs() == 1 {
+                probabilities = probabilities.into_iter().skip(1).step_by(2).collect();
+            }
+            let classes = match self.flags.threshold {
+                Some(least) => probabilities.iter().map(|&p| usize::from(p >= least)).collect(),
+                None => logits.chunks(self.model.outputs()).map(Model::class_of).collect(),
+            };
+            format(&Predictions { kept, classes, probabilities })
         };
         self.model.score(self.source, &Ask { keep: self.flags.keep.clone(), ..Ask::default() }, predict, write)
     }

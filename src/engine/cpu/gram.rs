@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::engine::{Cancel, Gram, Groups};
 use crate::linalg::{PARALLEL_SIDE, Symmetric};
-use crate::matrix::{Block, Matrix};
+use crate::matrix::{Block, Matrix, Trail};
 use crate::simd::{MAX_LANES, Real};
 use rayon::prelude::*;
 
@@ -38,29 +38,38 @@ fn of_part<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, width: usize, c
     let mut total = Symmetric::zeros(gram.side(matrix.shape()));
     let stride = width.next_multiple_of(MAX_LANES);
     let (mut tile, mut scratch, mut entries) = (Vec::new(), Vec::new(), Default::default());
+    let mut trail = matrix.trail();
     for picks in picks.chunks(if total.side >= PARALLEL_SIDE { 2048 } else { 512 }) {
         cancel.check()?;
         tile.resize(picks.len() * stride, T::of(0.0));
         if width >= PARALLEL_SIDE {
             let strips = picks.par_chunks(128).zip(tile.par_chunks_mut(128 * stride));
-            strips.for_each(|(picks, tile)| gather(matrix, picks, gram.groups, tile, stride));
+            strips.for_each(|(picks, tile)| gather(matrix, picks, gram.groups, (tile, stride), &mut matrix.trail()));
         } else {
-            gather(matrix, picks, gram.groups, &mut tile, stride);
+            gather(matrix, picks, gram.groups, (&mut tile, stride), &mut trail);
         }
         total.add_gram(&tile, width, stride, &mut scratch);
         if width < total.side {
-            super::sparse_gram::add(&mut total, picks, gram.groups, (&tile, width, stride), &mut entries);
+            super::sparse_gram::add(&mut total, picks, gram.groups, (&tile, width, stride), &mut entries, &mut trail);
         }
     }
     Ok(total)
 }
 
 /// Writes √weight·[1, dense columns or their groups] for each pick.
-fn gather<T: Real>(matrix: &Matrix, picks: &[Pick], groups: Option<&Groups>, tile: &mut [T], stride: usize) {
+fn gather<'a, T: Real>(
+    matrix: &Matrix,
+    picks: &[Pick<'a>],
+    groups: Option<&Groups>,
+    (tile, stride): (&mut [T], usize),
+    trail: &mut Trail<'a>,
+) {
     let columns = matrix.shape().dense_columns;
     let mut ungrouped = Vec::new();
     let mut done = 0;
-    for picks in picks.chunk_by(|a, b| std::ptr::eq(a.block, b.block)) {
+    let stretch = if matrix.is_paged() { (1usize << 20).div_ceil(columns.max(1)) } else { usize::MAX };
+    for picks in picks.chunk_by(|a, b| std::ptr::eq(a.block, b.block) && a.row / stretch == b.row / stretch) {
+        trail.visit(picks[0].block, picks[0].row..picks[picks.len() - 1].row + 1);
         let dense = &picks[0].block.dense;
         let (rows, affine) = (picks.iter().map(|pick| pick.row), dense.frame.to(matrix.frame()));
         let tile = &mut tile[done * stride..][..picks.len() * stride];

@@ -40,7 +40,7 @@ pub fn run<T: Real>(matrix: &Matrix, level: Level, requests: &[Request], cancel:
 }
 
 fn piece<'a, T: Real>(
-    matrix: &Matrix,
+    matrix: &'a Matrix,
     level: Level,
     jobs: &[Job<T>],
     spans: &[Span<'a>],
@@ -50,7 +50,7 @@ fn piece<'a, T: Real>(
     let (columns, width) = (shape.dense_columns, shape.dense_columns.next_multiple_of(MAX_LANES));
     let mut partials: Vec<_> = jobs.iter().map(|job| Partial::new(shape, job.request.want)).collect();
     let mut rows = Rows::new(MAX_TILE_ROWS, shape.outputs());
-    let mut staged = Vec::new();
+    let (mut staged, mut trail) = (Vec::new(), matrix.trail());
     let as_staged = [padded(&vec![1.0; columns]), padded(&vec![0.0; columns])];
 
     for span in spans {
@@ -69,6 +69,7 @@ fn piece<'a, T: Real>(
 
         for (number, top) in span.rows.clone().step_by(height).enumerate() {
             let part = Span { rows: top..span.rows.end.min(top + height), ..*span };
+            trail.visit(span.block, part.rows.clone());
             let count = part.rows.len().next_multiple_of(ROW_GROUP);
             let whole = in_place.filter(|_| count == part.rows.len());
             let tile =
@@ -89,6 +90,8 @@ fn piece<'a, T: Real>(
             }
         }
     }
+
+    drop(trail);
 
     // A narrow Gram matrix is cheap to keep for each piece, and its rows are still in cache.
     for (job, partial) in jobs.iter().zip(&mut partials) {

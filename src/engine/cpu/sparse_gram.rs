@@ -18,12 +18,13 @@ pub struct Scratch<T> {
 }
 
 /// `dense` holds √weight·[1, dense columns] for each pick, `width` long and `stride` apart.
-pub fn add<T: Real>(
+pub fn add<'a, T: Real>(
     total: &mut Symmetric,
-    picks: &[Pick],
+    picks: &[Pick<'a>],
     groups: Option<&Groups>,
     (dense, width, stride): (&[T], usize, usize),
     Scratch { found, by_column, by_row }: &mut Scratch<T>,
+    trail: &mut crate::matrix::Trail<'a>,
 ) {
     let side = total.side;
     found.clear();
@@ -32,6 +33,7 @@ pub fn add<T: Real>(
     let mut last_seen = vec![usize::MAX; side];
     for (number, pick) in picks.iter().enumerate() {
         let (Some(sparse), first, root) = (&pick.block.sparse, found.len(), pick.weight.sqrt()) else { continue };
+        trail.visit(pick.block, pick.row..pick.row + 1);
         if let Some(Pick { block, row, .. }) = picks.get(number + 4) {
             block.sparse.iter().for_each(|sparse| sparse.prefetch(*row));
         }

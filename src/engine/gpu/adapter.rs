@@ -10,6 +10,10 @@ use wgpu::{Backend, DeviceType, Features};
 const NO_ADAPTER: &str = "no GPU was found. Install your card's driver: on Linux, its Vulkan driver and the loader \
     (Debian and Ubuntu: apt install libvulkan1 mesa-vulkan-drivers, or NVIDIA's own). Or use --device cpu";
 
+pub(super) const OUT_OF_MEMORY: &str = "ran out of memory";
+/// Ends every message about a GPU that failed.
+pub const ADVICE: &str = ". Use --device cpu";
+
 /// What kind of device an adapter is, the most wanted first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -102,7 +106,7 @@ impl Adapter {
         static OPENING: Mutex<()> = Mutex::new(());
         let context = self.context.get_or_init(|| {
             let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
-            Context::new(self).map_err(|error| format!("{} did not start: {error}. Use --device cpu", self.info.name))
+            Context::new(self).map_err(|error| format!("{} did not start: {error}{ADVICE}", self.info.name))
         });
         context.as_ref().map_err(|message| Error::Gpu(message.clone()))
     }
@@ -151,13 +155,13 @@ impl Context {
         let outcome = crate::error::catch_panic(work);
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         let cause = match (errors.first(), self.loss.get(), outcome) {
-            (Some(wgpu::Error::OutOfMemory { .. }), ..) => "ran out of memory".into(),
+            (Some(wgpu::Error::OutOfMemory { .. }), ..) => OUT_OF_MEMORY.into(),
             (_, Some(message), _) => format!("was lost ({message})"),
             (Some(error), ..) => format!("failed ({error})"),
             (None, None, None) => "failed".into(),
             (None, None, Some(result)) => return result,
         };
-        Err(Error::Gpu(format!("{} {cause}. Use --device cpu", self.adapter.info.name)))
+        Err(Error::Gpu(format!("{} {cause}{ADVICE}", self.adapter.info.name)))
     }
 
     pub(super) fn pipeline(&self, kernel: Kernel, subgroups: bool) -> wgpu::ComputePipeline {
@@ -220,7 +224,7 @@ impl Context {
 }
 
 pub(super) fn failure(cause: impl std::fmt::Display) -> Error {
-    Error::Gpu(format!("the GPU failed ({cause}). Use --device cpu"))
+    Error::Gpu(format!("the GPU failed ({cause}){ADVICE}"))
 }
 
 /// Enough copies in one submission to hide its latency.

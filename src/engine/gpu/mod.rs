@@ -1,6 +1,7 @@
 //! The GPU engine: WGSL kernels through wgpu, on any vendor's adapter.
 
 mod adapter;
+mod card;
 mod gram;
 mod kernel;
 mod pass;
@@ -9,16 +10,17 @@ mod softmax;
 mod sparse;
 mod upload;
 
-pub use adapter::{Adapter, AdapterKind, Context, adapter, adapters, is_forked};
+pub use adapter::{ADVICE, Adapter, AdapterKind, Context, adapter, adapters, is_forked};
 pub use kernel::{Fused, Kernel, Softmax};
 
 use super::cpu::Cpu;
 use super::{Cancel, Engine, Precision, Request, Sums};
 use crate::Result;
 use crate::matrix::{Matrix, Shape};
-use recorder::{Recorder, Workspace};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use upload::{Shard, Uploader};
+use card::Card;
+use rayon::prelude::*;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 impl AdapterKind {
     /// A cautious guess of the bytes per second that a pass reads on an adapter of this kind.
@@ -31,7 +33,7 @@ impl AdapterKind {
     }
 }
 
-/// Ways to use less than an adapter offers, so that one adapter can test the paths that others need.
+/// Ways to use less than an adapter offers. With them, one adapter can also test the paths that others need.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     /// Exchange values through subgroups, where there are any.
@@ -40,104 +42,83 @@ pub struct Tuning {
     pub upload_in_place: bool,
     /// The most bytes of data in one buffer.
     pub buffer_bytes: usize,
+    /// The most bytes of data on each adapter. The rest streams through it on each pass.
+    pub memory: usize,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { subgroups: true, upload_in_place: true, buffer_bytes: usize::MAX }
+        Self { subgroups: true, upload_in_place: true, buffer_bytes: usize::MAX, memory: usize::MAX }
     }
 }
 
-/// A matrix on a GPU.
+/// A matrix on one or more GPUs.
 pub struct Gpu {
-    context: &'static Context,
-    subgroups: bool,
+    cards: Vec<Card>,
     matrix: Arc<Matrix>,
-    shards: Vec<Shard>,
-    detailed: bool,
-    /// Whether the data is within the range of the kernels. If not, the host does every pass.
-    in_range: bool,
+    /// Whether the model is within the adapters' limits.
+    fits: bool,
     host: Cpu,
-    workspace: Mutex<Workspace>,
 }
 
 impl Gpu {
     /// Uploads the matrix.
     pub fn new(context: &'static Context, matrix: Arc<Matrix>, tuning: Tuning) -> Result<Self> {
-        let mut uploader = Uploader::new(context, tuning.upload_in_place);
-        let buffer_bytes = tuning.buffer_bytes.min(context.adapter.largest_buffer());
-        let shards = context.guard(|| upload::shards(&mut uploader, &matrix, buffer_bytes))?;
-        let layout = softmax::Layout::of(matrix.shape());
-        let within_budget = context.adapter.kind != AdapterKind::Software || layout.trips() <= 2 * softmax::TRIP_BUDGET;
-        let fits = matrix.shape().outputs() == 1
-            || (within_budget && layout.largest_buffer() <= context.adapter.largest_buffer());
-        Ok(Self {
-            context,
-            subgroups: tuning.subgroups && context.subgroups,
-            shards,
-            detailed: upload::is_detailed(&matrix),
-            in_range: uploader.in_range && fits,
-            host: Cpu::new(matrix.clone()),
-            matrix,
-            workspace: Mutex::default(),
-        })
+        Self::across(&[context], matrix, tuning)
+    }
+
+    /// Gives each adapter an equal share of the rows.
+    pub fn across(contexts: &[&'static Context], matrix: Arc<Matrix>, tuning: Tuning) -> Result<Self> {
+        let (shape, layout) = (matrix.shape(), softmax::Layout::of(matrix.shape()));
+        let takes_classes = |context: &&Context| {
+            let within_budget =
+                context.adapter.kind != AdapterKind::Software || layout.trips() <= 2 * softmax::TRIP_BUDGET;
+            within_budget && layout.largest_buffer() <= context.adapter.largest_buffer()
+        };
+        let shares = contexts
+            .iter()
+            .enumerate()
+            .map(|(i, &context)| (context, i * shape.rows / contexts.len()..(i + 1) * shape.rows / contexts.len()));
+        let cards = shares
+            .filter(|(_, rows)| !rows.is_empty())
+            .map(|(context, rows)| Card::new(context, matrix.clone(), rows, tuning));
+        let fits = shape.outputs() == 1 || contexts.iter().all(takes_classes);
+        Ok(Self { cards: cards.collect::<Result<_>>()?, fits, host: Cpu::new(matrix.clone()), matrix })
     }
 
     /// The number of buffers that the rows are split across.
     pub fn shards(&self) -> usize {
-        self.shards.len()
+        self.cards.iter().map(|card| card.resident.len() + card.streamed.len()).sum()
     }
 
-    /// The bytes that a pass reads.
+    /// The bytes that stay on the adapters.
     pub fn bytes(&self) -> usize {
-        self.shards
+        let sparse = |shard: &upload::Shard| shard.sparse.iter().flatten().map(|sparse| sparse.bytes()).sum::<u64>();
+        self.cards
             .iter()
-            .map(|shard| {
-                shard.x.size()
-                    + shard.facts.size()
-                    + shard.sparse.iter().flatten().map(|sparse| sparse.bytes()).sum::<u64>()
-            })
+            .flat_map(|card| &card.resident)
+            .map(|shard| shard.x.size() + shard.facts.size() + sparse(shard))
             .sum::<u64>() as usize
     }
 
     /// Waits until the upload has arrived.
     pub fn settled(self) -> Result<Self> {
-        self.context.guard(|| self.context.wait()).map(|()| self)
+        self.cards.iter().try_for_each(|card| card.context.guard(|| card.context.wait())).map(|()| self)
     }
 
-    fn workspace(&self) -> MutexGuard<'_, Workspace> {
-        self.workspace.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Has the device time each pass from now on, if it has a clock.
+    /// Has the first adapter time each pass from now on, if it has a clock.
     pub fn start_timing(&self) {
-        self.workspace().start_timing(self.context);
+        self.cards[0].workspace().start_timing(self.cards[0].context);
     }
 
-    /// The device's own measure of the last pass.
+    /// Its own measure of the last pass.
     pub fn last_pass_seconds(&self) -> Option<f64> {
-        self.workspace().seconds
+        self.cards[0].workspace().seconds.filter(|_| self.cards[0].streamed.is_empty())
     }
 
-    /// Records every request, submits them together, and collects their sums.
-    fn run<'a, Pending>(
-        &self,
-        requests: &'a [Request<'a>],
-        record: fn(&Self, &mut Recorder, &'a Request<'a>, usize) -> Pending,
-        collect: impl Fn(Pending, &recorder::Results) -> Result<Sums>,
-    ) -> Result<Vec<Sums>> {
-        let (pending, results) = self.context.guard(|| {
-            let mut workspace = self.workspace();
-            let mut recorder = Recorder::new(self.context, self.subgroups, &mut workspace);
-            let pending =
-                requests.iter().enumerate().map(|(number, request)| record(self, &mut recorder, request, number));
-            Ok((pending.collect::<Vec<_>>(), recorder.finish()?))
-        })?;
-        pending.into_iter().map(|pending| collect(pending, &results)).collect()
-    }
-
-    fn can_answer(&self, request: &Request) -> bool {
-        self.in_range && request.precision == Precision::Single && request.coefficients.iter().all(|w| w.abs() < 1e15)
+    /// If the data or the model is out of the kernels' range, the host does every pass.
+    fn is_usable(&self) -> bool {
+        self.fits && self.cards.iter().all(|card| card.in_range.load(Relaxed))
     }
 }
 
@@ -147,26 +128,37 @@ impl Engine for Gpu {
     }
 
     fn name(&self) -> String {
-        match self.in_range {
-            true => format!("gpu ({})", self.context.adapter.info.name),
-            false => "cpu (the data is out of the GPU's range)".into(),
+        let names: Vec<&str> = self.cards.iter().map(|card| card.context.adapter.info.name.as_str()).collect();
+        if self.is_usable() {
+            format!("gpu ({})", names.join(" + "))
+        } else {
+            "cpu (the data is out of the GPU's range)".into()
         }
     }
 
     fn speed(&self) -> f64 {
-        (self.context.adapter.kind.bandwidth() / AdapterKind::Integrated.bandwidth()).max(1.0)
+        let of = |card: &Card| if card.streamed.is_empty() { card.context.adapter.kind.bandwidth() } else { 0.0 };
+        (self.cards.iter().map(of).sum::<f64>() / AdapterKind::Integrated.bandwidth()).max(1.0)
     }
 
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         cancel.check()?;
-        if !requests.iter().all(|request| self.can_answer(request)) {
+        let suits = |request: &Request| {
+            request.precision == Precision::Single && request.coefficients.iter().all(|w| w.abs() < 1e15)
+        };
+        let mut totals = Vec::new();
+        if self.is_usable() && requests.iter().all(suits) {
+            let shares: Vec<_> =
+                self.cards.par_iter().with_max_len(1).map(|card| card.sums(requests, cancel)).collect::<Result<_>>()?;
+            shares.into_iter().for_each(|sums| Sums::add_each(&mut totals, sums));
+        }
+        // Streamed rows are only checked on their way.
+        if totals.is_empty() || !self.is_usable() {
             return self.host.sums(requests, cancel);
         }
-        match self.shape().outputs() {
-            1 => self.run(requests, pass::Pending::record, |pending, results| pending.collect(self, results, cancel)),
-            _ => {
-                self.run(requests, softmax::Pending::record, |pending, results| pending.collect(self, results, cancel))
-            }
+        for (request, sums) in requests.iter().zip(&mut totals) {
+            super::classes::complete::<f32>(&self.matrix, request, sums, cancel)?;
         }
+        Ok(totals)
     }
 }

@@ -1,6 +1,6 @@
 //! One request with two classes, as dispatches over every shard, and its sums out of their results.
 
-use super::Gpu;
+use super::card::Card;
 use super::gram::PendingGram;
 use super::kernel::{Fused, Kernel, MAX_FUSED_VECTORS, MAX_GROUPS, Params, RUN, WORKGROUP};
 use super::recorder::{Recorder, Results, Scratch, Ticket};
@@ -31,16 +31,22 @@ pub struct Pending<'a> {
 
 impl<'a> Pending<'a> {
     /// `number` tells this request from the others of the pass.
-    pub fn record(gpu: &Gpu, recorder: &mut Recorder, request: &'a Request<'a>, number: usize) -> Self {
-        let shape = gpu.matrix.shape();
+    pub fn record(
+        card: &Card,
+        shards: &[Shard],
+        recorder: &mut Recorder,
+        request: &'a Request<'a>,
+        number: usize,
+    ) -> Self {
+        let shape = card.matrix.shape();
         let vectors = shape.dense_columns.div_ceil(4);
         let (is_wide, sparse_columns) = (vectors > MAX_FUSED_VECTORS, shape.columns - shape.dense_columns);
         let logits_only = matches!(request.want, Want::LargestLogit);
-        let gram = request.want.gram(shape).map(|gram| PendingGram::new(recorder, &gpu.matrix, gram));
+        let gram = request.want.gram(shape).map(|gram| PendingGram::new(recorder, &card.matrix, gram));
         let fused = Fused {
             vectors: if is_wide { 0 } else { vectors },
             curvature: request.want.has_curvature(),
-            detailed: gpu.detailed,
+            detailed: card.detailed,
             more_logits: is_wide || sparse_columns > 0,
             keep_rows: is_wide || sparse_columns > 0 || logits_only || gram.is_some(),
             logits_only,
@@ -55,7 +61,7 @@ impl<'a> Pending<'a> {
 
         let mut pending =
             Self { request, fused, records: Vec::new(), wide: Vec::new(), sparse: Vec::new(), sparse_columns, gram };
-        for shard in &gpu.shards {
+        for shard in shards {
             recorder.expect(shard.x.size() as f64 * if is_wide { 2.0 } else { 1.0 });
             pending.add_shard(recorder, shard, &theta, vectors);
         }
@@ -111,8 +117,8 @@ impl<'a> Pending<'a> {
         }
     }
 
-    pub fn collect(self, gpu: &Gpu, results: &Results, cancel: &Cancel) -> Result<Sums> {
-        let shape = gpu.matrix.shape();
+    pub fn collect(self, card: &Card, results: &Results, cancel: &Cancel) -> Result<Sums> {
+        let shape = card.matrix.shape();
         let mut sums = Sums::zeros(shape, self.request.want);
         if self.fused.logits_only {
             return Ok(Sums { largest_logit: largest(results, &self.records), ..sums });
@@ -138,7 +144,7 @@ impl<'a> Pending<'a> {
             add_sparse_sums(results, ticket, shape, [&mut sums.gradient[..], &mut sums.hx, &mut sums.hxx].into_iter());
         }
         if let Some(gram) = self.gram {
-            sums.gram = gram.collect(results, &gpu.matrix, cancel)?;
+            sums.gram = gram.collect(results, &card.matrix, cancel)?;
         }
         Ok(sums)
     }

@@ -1,11 +1,12 @@
 //! One request with many classes, as dispatches over every shard, and its sums out of their results.
 
-use super::Gpu;
+use super::card::Card;
 use super::gram::PendingGram;
 use super::kernel::{Kernel, Params, Softmax, WORKGROUP};
 use super::pass::{add_sparse_sums, largest};
 use super::recorder::{Recorder, Results, Scratch, Ticket};
 use super::sparse::Product;
+use super::upload::Shard;
 use crate::Result;
 use crate::engine::{Cancel, Request, Sums, Want};
 use crate::linalg::add_scaled;
@@ -68,8 +69,14 @@ pub struct Pending<'a> {
 }
 
 impl<'a> Pending<'a> {
-    pub fn record(gpu: &Gpu, recorder: &mut Recorder, request: &'a Request<'a>, number: usize) -> Self {
-        let shape = gpu.matrix.shape();
+    pub fn record(
+        card: &Card,
+        shards: &[Shard],
+        recorder: &mut Recorder,
+        request: &'a Request<'a>,
+        number: usize,
+    ) -> Self {
+        let shape = card.matrix.shape();
         let layout @ Layout { groups, vectors, tile, sparse_columns } = Layout::of(shape);
         let mut theta = vec![0f32; 4 * (layout.dense_theta() + groups * sparse_columns)];
         for (class, output) in request.coefficients.chunks(1 + shape.columns).enumerate() {
@@ -87,14 +94,14 @@ impl<'a> Pending<'a> {
         let softmax = Softmax {
             classes: shape.outputs(),
             curvature,
-            detailed: gpu.detailed,
+            detailed: card.detailed,
             more_logits: sparse_columns > 0,
             logits_only,
         };
-        let gram = request.want.gram(shape).map(|gram| PendingGram::new(recorder, &gpu.matrix, gram));
+        let gram = request.want.gram(shape).map(|gram| PendingGram::new(recorder, &card.matrix, gram));
         let mut pending = Self { request, records: Vec::new(), sparse: Vec::new(), gram };
 
-        for shard in &gpu.shards {
+        for shard in shards {
             let rows = shard.rows.len();
             let sparse_rows = if softmax.more_logits { groups * rows } else { 0 };
             let (logits, per_row) = (
@@ -146,8 +153,8 @@ impl<'a> Pending<'a> {
         pending
     }
 
-    pub fn collect(self, gpu: &Gpu, results: &Results, cancel: &Cancel) -> Result<Sums> {
-        let shape = gpu.matrix.shape();
+    pub fn collect(self, card: &Card, results: &Results, cancel: &Cancel) -> Result<Sums> {
+        let shape = card.matrix.shape();
         let (Layout { groups, vectors, .. }, dense, width) =
             (Layout::of(shape), shape.dense_columns, 1 + shape.columns);
         let mut sums = Sums::zeros(shape, self.request.want);
@@ -177,9 +184,8 @@ impl<'a> Pending<'a> {
             }
         }
         if let Some(gram) = self.gram {
-            sums.gram = gram.collect(results, &gpu.matrix, cancel)?;
+            sums.gram = gram.collect(results, &card.matrix, cancel)?;
         }
-        crate::engine::classes::complete::<f32>(&gpu.matrix, self.request, &mut sums, cancel)?;
         Ok(sums)
     }
 }

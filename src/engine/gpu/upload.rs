@@ -31,56 +31,84 @@ pub fn is_detailed(matrix: &Matrix) -> bool {
     matrix.blocks().iter().any(|block| block.weights.is_some() || block.offsets.is_some() || block.folds.is_some())
 }
 
-pub fn shards(uploader: &mut Uploader, matrix: &Matrix, buffer_bytes: usize) -> Result<Vec<Shard>> {
-    let (rows, vectors) = (matrix.shape().rows, matrix.shape().dense_columns.div_ceil(4));
+fn sparse_runs<'a>(
+    matrix: &'a Matrix,
+    rows: &Range<usize>,
+) -> impl Iterator<Item = (&'a Sparse, Range<usize>)> + Clone + use<'a> {
+    matrix.spans(rows.clone()).into_iter().filter_map(|span| Some((span.block.sparse.as_ref()?, span.rows)))
+}
+
+fn entries(matrix: &Matrix, rows: &Range<usize>) -> usize {
+    sparse_runs(matrix, rows)
+        .map(|(sparse, rows)| if rows.len() == sparse.rows() { sparse.entries() } else { sparse.span(rows).len() })
+        .sum()
+}
+
+/// About what some rows take on the device.
+pub fn bytes(matrix: &Matrix, rows: &Range<usize>) -> usize {
+    let shape = matrix.shape();
+    16 * (rows.len() * (1 + shape.dense_columns.div_ceil(4)) + entries(matrix, rows))
+        + 8 * (shape.columns - shape.dense_columns)
+}
+
+/// Splits rows into shards of at most `shard_bytes`, none of whose buffers exceeds `buffer_bytes`.
+pub fn split(
+    matrix: &Matrix,
+    rows: Range<usize>,
+    buffer_bytes: usize,
+    shard_bytes: usize,
+) -> Result<Vec<Range<usize>>> {
+    let vectors = matrix.shape().dense_columns.div_ceil(4);
     // Keeps every dispatch over the rows of a shard within one axis.
     let most_rows = if vectors > MAX_FUSED_VECTORS { 4 * MAX_GROUPS } else { RUN * MAX_GROUPS };
     let height = (buffer_bytes / (16 * vectors.max(2 + matrix.shape().outputs() / 3))).min(most_rows);
-    let sparse_columns = matrix.shape().columns - matrix.shape().dense_columns;
-    let sparse_runs = |rows: &Range<usize>| {
-        matrix.spans(rows.clone()).into_iter().filter_map(|span| Some((span.block.sparse.as_ref()?, span.rows)))
-    };
-    let mut ranges = Vec::new();
-    while let Some(first) = Some(ranges.last().map_or(0, |last: &Range<usize>| last.end)).filter(|&first| first < rows)
-    {
-        let mut range = first..rows.min(first + height);
-        while 4 * sparse_runs(&range).map(|(sparse, rows)| sparse.span(rows).len()).sum::<usize>() > buffer_bytes {
+    let (mut ranges, mut first) = (Vec::new(), rows.start);
+    while first < rows.end {
+        let mut range = first..rows.end.min(first + height);
+        while !range.is_empty() && (4 * entries(matrix, &range) > buffer_bytes || bytes(matrix, &range) > shard_bytes) {
             range.end = first + range.len() * 7 / 8;
         }
-        // Sums of runs take a vec4 for each column, and at most as many again.
-        if range.is_empty() || 32 * (vectors + sparse_columns) > uploader.context.adapter.largest_buffer() {
-            return Err(Error::Gpu("the data is too wide for this GPU's largest buffer. Use --device cpu".into()));
+        if range.is_empty() {
+            return Err(Error::Gpu(format!(
+                "one row needs more of the GPU's memory than may be used{}",
+                super::ADVICE
+            )));
         }
+        first = range.end;
         ranges.push(range);
     }
-    let detailed = is_detailed(matrix);
-    (ranges.into_iter())
-        .map(|rows| {
-            let x = upload_rows(uploader, matrix, &rows, 4 * vectors, |span, out| {
-                let dense = &span.block.dense;
-                dense.tile(span.rows.clone(), &dense.frame.to(matrix.frame()), out, 4 * vectors);
-            })?;
-            let facts =
-                upload_rows(uploader, matrix, &rows, if detailed { 4 } else { 1 }, |Span { block, rows, .. }, out| {
-                    if !detailed {
-                        return out.copy_from_slice(&block.labels[rows.clone()]);
-                    }
-                    for (row, out) in rows.clone().zip(out.as_chunks_mut().0) {
-                        let fold = block.folds.as_ref().map_or(u16::MAX, |folds| folds[row].into());
-                        *out = [block.labels[row], block.weight(row) as f32, block.offset(row) as f32, fold.into()];
-                    }
-                })?;
-            let mut sparse = None;
-            if sparse_columns > 0 {
-                let by_row = Sparse::join(sparse_runs(&rows));
-                sparse = Some([
-                    DeviceSparse::upload(uploader, &by_row)?,
-                    DeviceSparse::upload(uploader, &by_row.transposed(sparse_columns))?,
-                ]);
-            }
-            Ok(Shard { rows, x, facts, sparse })
-        })
-        .collect()
+    Ok(ranges)
+}
+
+pub fn shard(uploader: &mut Uploader, matrix: &Matrix, rows: Range<usize>, detailed: bool) -> Result<Shard> {
+    let (vectors, sparse_columns) =
+        (matrix.shape().dense_columns.div_ceil(4), matrix.shape().columns - matrix.shape().dense_columns);
+    // Sums of runs take a vec4 for each column, and at most as many again.
+    if 32 * (vectors + sparse_columns) > uploader.context.adapter.largest_buffer() {
+        return Err(Error::Gpu(format!("the data is too wide for this GPU's largest buffer{}", super::ADVICE)));
+    }
+    let mut sparse = None;
+    if sparse_columns > 0 {
+        let by_row = Sparse::join(sparse_runs(matrix, &rows));
+        sparse = Some([
+            DeviceSparse::upload(uploader, &by_row)?,
+            DeviceSparse::upload(uploader, &by_row.transposed(sparse_columns))?,
+        ]);
+    }
+    let x = upload_rows(uploader, matrix, &rows, 4 * vectors, |span, out| {
+        let dense = &span.block.dense;
+        dense.tile(span.rows.clone(), &dense.frame.to(matrix.frame()), out, 4 * vectors);
+    })?;
+    let facts = upload_rows(uploader, matrix, &rows, if detailed { 4 } else { 1 }, |Span { block, rows, .. }, out| {
+        if !detailed {
+            return out.copy_from_slice(&block.labels[rows.clone()]);
+        }
+        for (row, out) in rows.clone().zip(out.as_chunks_mut().0) {
+            let fold = block.folds.as_ref().map_or(u16::MAX, |folds| folds[row].into());
+            *out = [block.labels[row], block.weight(row) as f32, block.offset(row) as f32, fold.into()];
+        }
+    })?;
+    Ok(Shard { rows, x, facts, sparse })
 }
 
 /// Uploads `width` floats for each row, which `fill` writes one span at a time.
@@ -92,7 +120,9 @@ fn upload_rows(
     fill: impl Fn(&Span, &mut [f32]) + Sync,
 ) -> Result<Buffer> {
     uploader.upload(rows.len(), width, |part, mut out: &mut [f32]| {
+        let mut trail = matrix.trail();
         for span in matrix.spans(rows.start + part.start..rows.start + part.end) {
+            trail.visit(span.block, span.rows.clone());
             fill(&span, out.split_off_mut(..span.rows.len() * width).expect("room for every row"));
         }
     })
@@ -126,9 +156,10 @@ impl Word for u32 {
 }
 
 impl<'a> Uploader<'a> {
-    /// With `in_place`, buffers are mapped and written directly if the device shares the host's memory.
-    pub fn new(context: &'a Context, in_place: bool) -> Self {
-        let in_place = in_place && context.device.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS);
+    /// Buffers are mapped and written directly if the device shares the host's memory.
+    pub fn new(context: &'a Context, tuning: super::Tuning) -> Self {
+        let in_place =
+            tuning.upload_in_place && context.device.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS);
         Self { context, in_place, ring: Default::default(), in_range: true }
     }
 

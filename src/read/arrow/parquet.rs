@@ -8,6 +8,7 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPolicy};
 use parquet::file::reader::{ChunkReader, Length};
 use std::io::{BufReader, Read};
 use std::sync::Arc;
@@ -43,12 +44,26 @@ impl ChunkReader for Handle {
 impl Parquet {
     pub fn open(file: DataFile) -> Result<Self> {
         // Statistics are of no use here.
-        let skip = || parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
+        let skip = || ParquetStatisticsPolicy::SkipAll;
         let options = ArrowReaderOptions::new()
             .with_column_stats_policy(skip())
             .with_size_stats_policy(skip())
             .with_encoding_stats_policy(skip());
-        let metadata = decode(&file.name, || ArrowReaderMetadata::load(&file.handle()?, options))?;
+        let metadata = decode(&file.name, || {
+            let found = ArrowReaderMetadata::load(&file.handle()?, options)?;
+            // Some writers leave the file's own count of rows at zero, and the library would then read none.
+            let (facts, groups) = (found.metadata().file_metadata(), found.metadata().row_groups().to_vec());
+            let rows = groups.iter().map(|group| group.num_rows()).fold(0, i64::saturating_add);
+            let facts = FileMetaData::new(
+                facts.version(),
+                rows,
+                None,
+                facts.key_value_metadata().cloned(),
+                facts.schema_descr_ptr(),
+                None,
+            );
+            ArrowReaderMetadata::try_new(ParquetMetaData::new(facts, groups).into(), ArrowReaderOptions::new())
+        })?;
         Ok(Self { file, metadata })
     }
 

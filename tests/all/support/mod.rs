@@ -14,7 +14,7 @@ use wlogit::engine::gpu::{self, Context};
 /// Written past the test harness's capture, so that a skip can be seen.
 fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED in {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED in {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// The first adapter. Having none is a failure under `tests/run` and in CI.

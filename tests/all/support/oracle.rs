@@ -20,6 +20,7 @@ fn least_squares(mut a: Vec<Vec<f64>>, mut b: Vec<f64>) -> Vec<f64> {
     let size = a.len();
     let mut r = vec![vec![0.0; size + 1]; size];
     a.push(std::mem::take(&mut b));
+    #[allow(clippy::needless_range_loop, reason = "it is a column of both")]
     for j in 0..=size {
         let (done, rest) = a.split_at_mut(j);
         for (i, q) in done.iter().enumerate().chain(done.iter().enumerate()) {

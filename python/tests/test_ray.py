@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+import ray
+import wlogit.ray
+from numpy.testing import assert_allclose
+from ray.cluster_utils import Cluster
+from sklearn.metrics import log_loss
+
+
+@pytest.fixture(scope="module", autouse=True)
+def three_nodes():
+    cluster = Cluster()
+    for _ in range(3):
+        cluster.add_node(num_cpus=1, object_store_memory=100 << 20, include_dashboard=False)
+    ray.init(address=cluster.address, log_to_driver=False)
+    yield
+    ray.shutdown()
+    cluster.shutdown()
+
+
+def shards(classes):
+    """Four parts: one empty, one of a single class, and two with different levels."""
+    rng = np.random.default_rng(classes)
+    table = pd.DataFrame({"x": 1.8e9 + 300 * rng.standard_normal(6000), "z": rng.standard_normal(6000)})
+    table["town"] = np.where(table.index < 3000, rng.choice(list("abc"), 6000), rng.choice(list("cde"), 6000))
+    scores = np.outer((table.x - 1.8e9) / 300 + (table.town == "d"), np.arange(classes))
+    table["y"] = np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)
+    table.loc[::50, "z"] = np.nan
+    rest = table[table.y > 0]
+    parts = [table[:0], table[table.y == 0], rest[rest.index < 3000], rest[rest.index >= 3000]]
+    return table, ray.data.from_pandas([part.reset_index(drop=True) for part in parts])
+
+
+def objective(model, table):
+    w, ratio = model.coef_, model.l1_ratio
+    penalty = (ratio * np.abs(w).sum() + (1 - ratio) / 2 * (w**2).sum()) / model.C / len(table)
+    return log_loss(table.y, model.predict_proba(table)) + penalty
+
+
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [(2, {}), (3, {"class_weight": "balanced"}), (3, {"C": 0.02, "l1_ratio": 1}), (2, {"C": np.inf})],
+)
+def test_a_cluster_reaches_the_single_machines_optimum(classes, options):
+    table, dataset = shards(classes)
+    alone = wlogit.LogisticRegression(**options).fit(table.drop(columns="y"), table.y)
+    together = wlogit.ray.train(dataset, target="y", workers=4, **options)
+    assert together.features_ == alone.features_ and together.classes_.tolist() == alone.classes_.tolist()
+    assert_allclose(objective(together, table), objective(alone, table), rtol=1e-6)
+    assert_allclose(together.coef_, alone.coef_, atol=1e-4)
+
+
+def test_an_actor_killed_in_mid_fit_is_rebuilt(monkeypatch):
+    _, dataset = shards(2)
+    undisturbed, broadcast = wlogit.ray.train(dataset, target="y"), wlogit.ray._Cluster.broadcast
+
+    def kill_then_broadcast(self, message, sets_up):
+        if self.traffic["round_trips"] == 5:
+            ray.kill(self.actors[1])
+        return broadcast(self, message, sets_up)
+
+    monkeypatch.setattr(wlogit.ray._Cluster, "broadcast", kill_then_broadcast)
+    disturbed = wlogit.ray.train(dataset, target="y")
+    assert disturbed.traffic_["rebuilt"] == 1
+    assert (disturbed.coef_ == undisturbed.coef_).all()
+
+
+def test_bad_input_raises_the_commands_message():
+    with pytest.raises(ValueError, match="no column"):
+        wlogit.ray.train(shards(2)[1], target="absent", workers=1)

@@ -1,0 +1,111 @@
+"""Fits a Ray dataset. Each actor holds a shard in a Rust engine, and the driver's Rust solver adds up their sums."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import ray
+from ray.exceptions import RayActorError, RayTaskError
+
+from . import _core
+from ._estimators import LogisticRegression
+
+# How often one message may find an actor dead.
+REBUILDS = 3
+
+
+class _Shard:
+    def __init__(self, blocks: list[Any], schema: pa.Schema, options: str) -> None:
+        tables = [
+            block if isinstance(block, pa.Table) else pa.Table.from_pandas(block, preserve_index=False)
+            for block in ray.get(blocks)
+        ]
+        tables = [table.select(schema.names) for table in tables if table.num_rows]
+        table = pa.concat_tables(tables, promote_options="permissive") if tables else schema.empty_table()
+        if gpus := ray.get_gpu_ids():
+            options = json.dumps(json.loads(options) | {"device": f"gpu:{gpus[0]}"})
+        self.worker = _core.Worker(_core.Data.table(table), options)
+
+    def answer(self, *messages: bytes) -> bytes:
+        """The answer to the last message."""
+        return [self.worker.answer(message) for message in messages][-1]
+
+
+class _Cluster:
+    """Carries the solver's messages. An actor that has died is made again, and told what it had been told."""
+
+    def __init__(self, shards: list[list[Any]], schema: pa.Schema, options: str, resources: dict[str, Any]) -> None:
+        actor = ray.remote(_Shard).options(scheduling_strategy="SPREAD", **resources)
+        self.start = lambda index: actor.remote(shards[index], schema, options)
+        self.actors = [self.start(index) for index in range(len(shards))]
+        self.set_up: list[bytes] = []
+        self.traffic = {"round_trips": 0, "bytes_sent": 0, "bytes_received": 0, "rebuilt": 0}
+
+    def broadcast(self, message: bytes, sets_up: bool) -> list[bytes]:
+        shared = ray.put(message)
+        pending = [actor.answer.remote(shared) for actor in self.actors]
+        answers = [self.wait_for(index, answer, message) for index, answer in enumerate(pending)]
+        self.set_up += [message] * sets_up
+        self.traffic["round_trips"] += 1
+        self.traffic["bytes_sent"] += len(message) * len(answers)
+        self.traffic["bytes_received"] += sum(map(len, answers))
+        return answers
+
+    def wait_for(self, index: int, answer: Any, message: bytes, rebuilds: int = REBUILDS) -> bytes:
+        try:
+            return bytes(ray.get(answer))
+        except RayActorError:
+            if not rebuilds:
+                raise
+        except RayTaskError as error:
+            raise error.cause from None
+        self.traffic["rebuilt"] += 1
+        self.actors[index] = self.start(index)
+        return self.wait_for(index, self.actors[index].answer.remote(*self.set_up, message), message, rebuilds - 1)
+
+
+def train(
+    dataset: Any,
+    target: str,
+    *,
+    weights: str | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    workers: int | None = None,
+    **options: Any,
+) -> LogisticRegression:
+    """Fits `LogisticRegression(**options)` to all other columns. Without a cluster, Ray starts on this machine.
+
+    There is one actor on each GPU or, without GPUs, on each node, unless `workers` says how many.
+    The result's `traffic_` counts the round trips, the bytes, and the actors that had to be rebuilt.
+    """
+    estimator = LogisticRegression(**options)
+    if isinstance(estimator.class_weight, dict):
+        raise ValueError("class_weight must be None or 'balanced' here. Put other weights into a column")
+    columns = {"target": target, "weights": weights, "ignore": list(ignore), "categorical": list(categorical)}
+    settings = estimator._options([estimator.C], estimator.l1_ratio, **columns)
+    dataset = dataset.materialize()
+    if not dataset.count():
+        raise ValueError("the dataset has no rows to train on")
+    preview = dataset.take_batch(200, batch_format="pyarrow")
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    gpus = 0 if estimator.device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
+    workers = workers or gpus or len(nodes)
+    cores = max(1, int(min(node["CPU"] for node in nodes)) // -(-workers // len(nodes)))
+    # Actors reserve no cores: Ray needs some free to make a lost block again.
+    resources = {
+        "num_cpus": 0,
+        "num_gpus": int(workers <= gpus),
+        "runtime_env": {"env_vars": {"OMP_NUM_THREADS": str(cores)}},
+    }
+    blocks = [block for bundle in dataset.iter_internal_ref_bundles() for block in bundle.block_refs]
+    cluster = _Cluster([blocks[index::workers] for index in range(workers)], preview.schema, settings, resources)
+    try:
+        estimator._adopt(*_core.train_on_cluster(_core.Data.table(preview), cluster.broadcast, settings))
+    finally:
+        for actor in cluster.actors:
+            ray.kill(actor)
+    estimator.traffic_ = cluster.traffic
+    return estimator

@@ -1,0 +1,81 @@
+//! Runs the usual encoder and solver over the workers' answers.
+
+use super::{Call, Transport, from_bytes, to_bytes};
+use crate::encode::{self, Blueprint, Reading, Rows, Survey};
+use crate::engine::{Cancel, Engine, Parcel, Request, Sums};
+use crate::matrix::{Frame, Matrix, Shape, Tally};
+use crate::{Error, Options, Penalty, Result, Source, Trained};
+use serde::de::DeserializeOwned;
+
+/// Fits the table that the workers hold. `preview` has its columns, and a few of its rows.
+pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> Result<Trained> {
+    options.check()?;
+    let (Source::Table(preview), false) = (preview, matches!(options.penalty, Penalty::CrossValidated { .. })) else {
+        return Err(Error::Usage("a cluster takes a table, and does not cross-validate".into()));
+    };
+    crate::train::with_enough_precision(options, |keep_f64| {
+        let mut shards = Shards { transport, options, shape: None, name: String::new() };
+        let mut encoded = encode::encode_table(&**preview, &mut shards, &options.columns, keep_f64, &options.cancel)?;
+        crate::train::check(&mut encoded, options)?;
+        let (mut trained, pivot) = crate::train::fit(&encoded, &shards, options, &|_| {})?;
+        trained.notes.splice(0..0, encoded.notes);
+        Ok((trained, if encoded.narrowed { pivot } else { 1.0 }))
+    })
+}
+
+struct Shards<'a> {
+    transport: &'a dyn Transport,
+    options: &'a Options,
+    shape: Option<Shape>,
+    name: String,
+}
+
+impl Shards<'_> {
+    fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<Vec<T>> {
+        self.options.cancel.check()?;
+        let answers = self.transport.broadcast(to_bytes(&call), !matches!(call, Call::Sums(_)))?;
+        answers.iter().map(|answer| from_bytes(answer)).collect()
+    }
+}
+
+impl Rows for Shards<'_> {
+    fn survey(&mut self, reading: &Reading) -> Result<Survey> {
+        let mut total = Survey::default();
+        self.ask(Call::Read(reading.clone()))?.into_iter().for_each(|survey| total.add(survey));
+        Ok(total)
+    }
+
+    fn finish(&mut self, blueprint: Blueprint) -> Result<Matrix> {
+        let mut parts: Vec<(Shape, Frame)> = self.ask(Call::Finish(blueprint))?;
+        parts.retain(|(shape, _)| shape.rows > 0);
+        let frame = parts.iter().max_by_key(|(shape, _)| shape.rows).expect("the survey found rows").1.clone();
+        let frame = if self.options.intercept { frame } else { frame.uncentred() };
+        let whole = parts.into_iter().map(|(shape, _)| shape).reduce(Shape::joined);
+        let class_weights = whole.filter(|_| self.options.balance_classes).map(|shape| shape.class_weights);
+
+        let shares: Vec<Option<(Shape, Tally, String)>> = self.ask(Call::Start(frame.clone(), class_weights))?;
+        let workers = crate::error::counted(shares.len(), "worker");
+        let join = |a: (Shape, Tally, String), b: (Shape, Tally, String)| (a.0.joined(b.0), a.1.merge(b.1), a.2);
+        let (shape, tally, name) = shares.into_iter().flatten().reduce(join).expect("the survey found rows");
+        (self.shape, self.name) = (Some(shape.clone()), format!("{name}, on {workers}"));
+        Ok(Matrix::elsewhere(shape, frame, tally))
+    }
+}
+
+impl Engine for Shards<'_> {
+    fn shape(&self) -> &Shape {
+        self.shape.as_ref().expect("finished shards")
+    }
+
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {
+        let mut totals = Vec::new();
+        self.ask(Call::Sums(requests.iter().map(Parcel::of).collect()))?
+            .into_iter()
+            .for_each(|sums| Sums::add_each(&mut totals, sums));
+        Ok(totals)
+    }
+}

@@ -1,0 +1,44 @@
+//! A fit over the shards of a table on several machines. This says what crosses between them, but not how.
+//!
+//! The driver sends the same message to every worker, and adds up their answers: first surveys of the columns,
+//! which give one encoder, then column summaries, then the sums of each pass.
+
+mod driver;
+mod worker;
+
+pub use driver::train;
+pub use worker::Worker;
+
+use crate::encode::{Blueprint, Reading};
+use crate::engine::Parcel;
+use crate::matrix::Frame;
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// Carries messages to the workers.
+pub trait Transport: Sync {
+    /// Gives each worker's [`Worker::answer`] the message, and returns their answers, always in the same order.
+    /// A message that `sets_up` changes a worker. One that replaces a lost worker needs all those again, in order.
+    fn broadcast(&self, message: Vec<u8>, sets_up: bool) -> Result<Vec<Vec<u8>>>;
+}
+
+#[derive(Serialize, Deserialize)]
+enum Call {
+    /// Answered by a survey.
+    Read(Reading),
+    /// Answered by the shard's shape, and working units that suit it.
+    Finish(Blueprint),
+    /// With the weight of each class in all shards, if they are to be balanced. Answered by a shape and a tally.
+    Start(Frame, Option<Vec<f64>>),
+    /// Answered by sums, or by none if the shard is empty.
+    Sums(Vec<Parcel>),
+}
+
+fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data")
+}
+
+fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes)
+        .map_err(|_| Error::Input("a message was not understood. Every node needs the same version of wlogit".into()))
+}

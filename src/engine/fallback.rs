@@ -1,0 +1,49 @@
+//! An engine that goes on with another when its GPU fails. Both hold the same rows, so no step is lost.
+
+use super::{Cancel, Engine, Request, Sums};
+use crate::matrix::Shape;
+use crate::{Error, Result};
+use std::sync::OnceLock;
+
+/// A first engine, and a second to fall back on.
+pub struct Fallback {
+    engines: [Box<dyn Engine>; 2],
+    failure: OnceLock<String>,
+}
+
+impl Fallback {
+    /// Starts with `first`.
+    pub fn new(first: Box<dyn Engine>, second: Box<dyn Engine>) -> Self {
+        Self { engines: [first, second], failure: OnceLock::new() }
+    }
+
+    fn current(&self) -> &dyn Engine {
+        &*self.engines[usize::from(self.failure.get().is_some())]
+    }
+}
+
+impl Engine for Fallback {
+    fn shape(&self) -> &Shape {
+        self.engines[0].shape()
+    }
+
+    fn name(&self) -> String {
+        self.current().name()
+            + &self
+                .failure
+                .get()
+                .map(|cause| format!(", after {}", cause.trim_end_matches(super::gpu::ADVICE)))
+                .unwrap_or_default()
+    }
+
+    fn speed(&self) -> f64 {
+        self.current().speed()
+    }
+
+    fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
+        match self.current().sums(requests, cancel) {
+            Err(Error::Gpu(cause)) if self.failure.set(cause.clone()).is_ok() => self.current().sums(requests, cancel),
+            answer => answer,
+        }
+    }
+}

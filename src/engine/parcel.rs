@@ -1,0 +1,54 @@
+//! A request that owns its data, so that it can cross to another thread or machine.
+
+use super::{Gram, Groups, Precision, Request, Want};
+use serde::{Deserialize, Serialize};
+
+/// An owned [`Request`].
+#[derive(Serialize, Deserialize)]
+pub struct Parcel {
+    coefficients: Vec<f64>,
+    held_out: Option<u8>,
+    want: Wanted,
+    precision: Precision,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Wanted {
+    LargestLogit,
+    Gradient,
+    Curvature,
+    Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool },
+}
+
+impl Parcel {
+    /// Copies a request.
+    pub fn of(request: &Request) -> Self {
+        let want = match request.want {
+            Want::LargestLogit => Wanted::LargestLogit,
+            Want::Gradient => Wanted::Gradient,
+            Want::Curvature => Wanted::Curvature,
+            Want::Gram(Gram { rate, seed, groups, by_class }) => {
+                Wanted::Gram { rate, seed, groups: groups.cloned(), by_class }
+            }
+        };
+        Self {
+            coefficients: request.coefficients.to_vec(),
+            held_out: request.held_out,
+            want,
+            precision: request.precision,
+        }
+    }
+
+    /// The request again.
+    pub fn request(&self) -> Request<'_> {
+        let want = match self.want {
+            Wanted::LargestLogit => Want::LargestLogit,
+            Wanted::Gradient => Want::Gradient,
+            Wanted::Curvature => Want::Curvature,
+            Wanted::Gram { rate, seed, ref groups, by_class } => {
+                Want::Gram(Gram { rate, seed, groups: groups.as_ref(), by_class })
+            }
+        };
+        Request { coefficients: &self.coefficients, held_out: self.held_out, want, precision: self.precision }
+    }
+}
