@@ -133,7 +133,7 @@ def after_polars(p: Problem, peer: str) -> Fit:
     import polars as pl
 
     scan: Any = pl.scan_csv if p.workload.form == "csv" else pl.scan_parquet
-    types = {name: pl.Categorical if name[0] == "c" else pl.Float32 for name in scan(p.path).collect_schema()}
+    types = {name: pl.Categorical() if name[0] == "c" else pl.Float32() for name in scan(p.path).collect_schema()}
     fields = [name for name in types if name[0] == "c"]
 
     def fit(tol: float) -> Callable[[], Answer]:
@@ -173,7 +173,7 @@ def wlogit_arguments(p: Problem) -> list[str]:
 
 
 def glum_errors(p: Problem) -> Fit:
-    X, y = np.asfortranarray(p.X), p.y
+    X, y = np.asfortranarray(p.X, np.float64), p.y.astype(np.float64)  # its standard errors refuse f32
 
     def fit(tol: float) -> Callable[[], Answer]:
         model = glum_model(p, tol).fit(X, y)

@@ -1,6 +1,6 @@
 //! Renumbers sparse columns: empty ones go, and frequent ones come first, where they share cache lines.
 
-use crate::matrix::{Paging, Sparse, Spill};
+use crate::matrix::{Sparse, Spill};
 use crate::read::ArrayPart;
 use rayon::prelude::*;
 
@@ -30,7 +30,7 @@ pub fn compact(parts: &[ArrayPart], first_index: u32, spill: &Spill) -> crate::R
             sparse.indices()[sparse.span(rows.clone())]
                 .iter()
                 .for_each(|&index| counts[index as usize] = counts[index as usize].saturating_add(1));
-            sparse.advise(rows.clone(), Paging::Release);
+            sparse.release(rows.clone(), &mut Default::default());
         }
         counts
     };
@@ -51,7 +51,7 @@ pub fn compact(parts: &[ArrayPart], first_index: u32, spill: &Spill) -> crate::R
     let old_indices = tiers.concat();
     (0..).zip(&old_indices).for_each(|(column, &index)| counts[index as usize] = column);
     let renumber = |sparse: &Sparse| {
-        sparse.renumbered(&counts).kept_in(spill).inspect(|_| sparse.advise(0..sparse.rows(), Paging::Release))
+        sparse.renumbered(&counts).kept_in(spill).inspect(|_| sparse.release(0..sparse.rows(), &mut Default::default()))
     };
     Ok((parts.into_par_iter().map(renumber).collect::<crate::Result<_>>()?, old_indices))
 }

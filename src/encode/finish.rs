@@ -4,7 +4,7 @@ use super::stage::{Staged, StagedBatch};
 use super::survey::{Levels, Seen, Survey};
 use crate::Result;
 use crate::linalg::tabulate;
-use crate::matrix::{Block, Buffer, Dense, Matrix, Paging, Sparse, Spill, Values, with_values};
+use crate::matrix::{Block, Buffer, Dense, Matrix, Sparse, Spill, Values, with_values};
 use crate::simd::Real;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -89,7 +89,7 @@ impl Blueprint {
         let mut dense = dense.expect("a packed batch");
         if gaps.iter().any(|(_, rows, _)| !rows.is_empty()) {
             let filled = with_values!(&dense.values, values => fill_gaps(values.to_vec(), &dense, &gaps));
-            dense.advise(0..rows, Paging::Release);
+            dense.release(0..rows, &mut Default::default());
             dense.values = filled;
         }
         let class = |label: f32| class_of.get(label as usize).map_or(label, |&class| class as f32);
@@ -101,7 +101,7 @@ impl Blueprint {
 /// A copy of staged values, which are not needed again.
 fn take<T: Copy>(staged: &Buffer<T>) -> Vec<T> {
     let values = staged.to_vec();
-    staged.advise(0..values.len(), Paging::Release);
+    staged.release(0..values.len(), &mut Default::default());
     values
 }
 

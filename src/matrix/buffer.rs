@@ -1,6 +1,5 @@
 //! Immutable values that are owned, mapped, or lent by the caller.
 
-use super::Paging;
 use memmap2::Mmap;
 use rayon::prelude::*;
 use std::ops::{Deref, Range};
@@ -46,26 +45,28 @@ impl<T> Buffer<T> {
         }
     }
 
-    /// Tells the system about some of the values, if they are mapped.
-    pub(crate) fn advise(&self, range: Range<usize>, paging: Paging) {
+    /// Lets go of the pages of some values, if they are mapped. They stay in the file.
+    pub(crate) fn release(&self, range: Range<usize>, released: &mut Released) {
         // A fault maps the pages around it too, up to a huge page.
         const AROUND: usize = 2 << 20;
         let Some(map) = self.map.as_ref().filter(|_| !range.is_empty()) else { return };
         let first = self[range.start..].as_ptr() as usize;
-        let [start, end] = [first / AROUND * AROUND, (first + range.len() * size_of::<T>()).next_multiple_of(AROUND)]
+        let addresses = first / AROUND * AROUND..(first + range.len() * size_of::<T>()).next_multiple_of(AROUND);
+        let [start, end] = [addresses.start, addresses.end]
             .map(|address| address.saturating_sub(map.as_ptr() as usize).min(map.len()));
-        #[cfg(unix)]
-        drop(match paging {
-            Paging::Fetch => map.advise_range(memmap2::Advice::WillNeed, start, end - start),
+        let addresses = map.as_ptr() as usize + start..map.as_ptr() as usize + end;
+        if !released.0.iter().any(|done| done.start <= addresses.start && addresses.end <= done.end) {
+            released.0.push(addresses);
+            #[cfg(unix)]
             // SAFETY: the map is of a file and is only read, so its pages come back as they were.
-            Paging::Release => unsafe {
-                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, end - start)
-            },
-        });
-        #[cfg(not(unix))]
-        let _ = (start, end, paging);
+            drop(unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, end - start) });
+        }
     }
 }
+
+/// The addresses that one sweep has let go of. Small buffers share pages, and each call to the system is dear.
+#[derive(Default)]
+pub struct Released(Vec<Range<usize>>);
 
 impl Buffer<u8> {
     pub(crate) fn mapped(map: Arc<Mmap>) -> Self {
@@ -151,10 +152,10 @@ impl Values {
         with_values!(self, values => bytemuck::cast_slice(values))
     }
 
-    pub(crate) fn advise(&self, range: Range<usize>, paging: Paging) {
+    pub(crate) fn release(&self, range: Range<usize>, released: &mut Released) {
         match self {
-            Self::F32(values) => values.advise(range, paging),
-            Self::F64(values) => values.advise(range, paging),
+            Self::F32(values) => values.release(range, released),
+            Self::F64(values) => values.release(range, released),
         }
     }
 

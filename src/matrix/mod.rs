@@ -12,14 +12,14 @@ mod trail;
 mod transpose;
 
 pub(crate) use buffer::with_values;
-pub use buffer::{Buffer, Values};
+pub use buffer::{Buffer, Released, Values};
 pub use dense::{Dense, Order};
 pub use frame::{Affine, Frame, spread_rows};
 pub use sample::Draw;
 pub use sparse::Sparse;
 pub use spill::{Spill, temporary_folder};
 pub use summary::{ColumnSummary, Summary, Tally};
-pub use trail::{Paging, Trail};
+pub use trail::Trail;
 
 use rayon::prelude::*;
 use std::ops::Range;

@@ -107,12 +107,12 @@ impl Sparse {
         }
     }
 
-    /// Advises on the pages of some rows.
-    pub fn advise(&self, rows: Range<usize>, paging: super::Paging) {
+    /// Lets go of the pages of some rows.
+    pub fn release(&self, rows: Range<usize>, released: &mut super::Released) {
         let entries = self.span(rows.clone());
-        self.indices.advise(entries.clone(), paging);
-        self.values.iter().for_each(|values| values.advise(entries.clone(), paging));
-        self.starts.advise(rows.start..rows.end + 1, paging);
+        self.indices.release(entries.clone(), released);
+        self.values.iter().for_each(|values| values.release(entries.clone(), released));
+        self.starts.release(rows.start..rows.end + 1, released);
     }
 
     /// The same, within a memory budget.

@@ -109,8 +109,11 @@ impl Spill {
             let length = bytes.len().next_multiple_of(STRETCH);
             file.set_len(start + length as u64)?;
             // SAFETY: only this process has the file, and a part of it is read only after it has been written.
-            let stretch = unsafe { MmapOptions::new().offset(start).len(length).map(&*file) }?.into();
-            *guard = Some(Tail { file, stretch, start, used: 0 });
+            let stretch = unsafe { MmapOptions::new().offset(start).len(length).map(&*file) }?;
+            // Passes go through it in order, so the system should read well ahead.
+            #[cfg(unix)]
+            drop(stretch.advise(memmap2::Advice::Sequential));
+            *guard = Some(Tail { file, stretch: stretch.into(), start, used: 0 });
         }
         let tail = guard.as_mut().expect("just made");
         let (file, stretch, start, at) = (tail.file.clone(), tail.stretch.clone(), tail.start, tail.used);

@@ -1,21 +1,12 @@
-//! Keeps a walk over mapped data within the memory budget: pages behind it are let go, and those ahead are fetched.
+//! Keeps a walk over mapped data within the memory budget: the pages behind it are let go.
 
-use super::{Block, Matrix, Order, with_values};
+use super::{Block, Matrix, Order, Released};
 use std::ops::Range;
 
 /// What one walk may have resident.
 const TRAIL_BYTES: usize = 8 << 20;
 /// What a jump to another place brings in at least.
 const JUMP_BYTES: usize = 256 << 10;
-
-/// Advice to the system about mapped pages.
-#[derive(Clone, Copy)]
-pub enum Paging {
-    /// They are no longer needed. They stay in the file.
-    Release,
-    /// They will be needed soon.
-    Fetch,
-}
 
 /// The rows that a walk has visited lately.
 pub struct Trail<'a> {
@@ -40,10 +31,6 @@ impl<'a> Trail<'a> {
         let row_bytes = matrix.bytes().div_ceil(matrix.shape.rows);
         if self.bytes > TRAIL_BYTES {
             self.release();
-            let first = matrix.bases[matrix.blocks.element_offset(block).expect("one of its blocks")] + rows.end;
-            let ahead =
-                matrix.spans(first.min(matrix.shape.rows)..matrix.shape.rows.min(first + 2 * TRAIL_BYTES / row_bytes));
-            ahead.into_iter().for_each(|span| span.block.advise(span.rows, Paging::Fetch));
         }
         self.bytes += rows.len() * row_bytes;
         match self.visited.last_mut() {
@@ -59,7 +46,8 @@ impl<'a> Trail<'a> {
     }
 
     fn release(&mut self) {
-        self.visited.drain(..).for_each(|(block, rows)| block.advise(rows, Paging::Release));
+        let mut released = Released::default();
+        self.visited.drain(..).for_each(|(block, rows)| block.release(rows, &mut released));
         self.bytes = 0;
     }
 }
@@ -71,23 +59,21 @@ impl Drop for Trail<'_> {
 }
 
 impl super::Dense {
-    /// Advises on the pages of some rows.
-    pub fn advise(&self, rows: Range<usize>, paging: Paging) {
-        match (self.order, paging) {
-            (Order::RowMajor, _) => self.values.advise(rows.start * self.columns..rows.end * self.columns, paging),
-            (Order::ColumnMajor, Paging::Release) => {
-                self.values.advise(0..with_values!(&self.values, all => all.len()), paging)
-            }
-            (Order::ColumnMajor, Paging::Fetch) => {}
-        }
+    /// Lets go of the pages of some rows.
+    pub fn release(&self, rows: Range<usize>, released: &mut Released) {
+        let all = 0..self.rows * self.columns;
+        self.values.release(
+            if self.order == Order::RowMajor { rows.start * self.columns..rows.end * self.columns } else { all },
+            released,
+        );
     }
 }
 
 impl Block {
-    fn advise(&self, rows: Range<usize>, paging: Paging) {
-        self.dense.advise(rows.clone(), paging);
-        self.sparse.iter().for_each(|sparse| sparse.advise(rows.clone(), paging));
-        self.labels.advise(rows.clone(), paging);
-        self.weights.iter().chain(&self.offsets).for_each(|values| values.advise(rows.clone(), paging));
+    fn release(&self, rows: Range<usize>, released: &mut Released) {
+        self.dense.release(rows.clone(), released);
+        self.sparse.iter().for_each(|sparse| sparse.release(rows.clone(), released));
+        self.labels.release(rows.clone(), released);
+        self.weights.iter().chain(&self.offsets).for_each(|values| values.release(rows.clone(), released));
     }
 }

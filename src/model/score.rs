@@ -217,7 +217,7 @@ impl Model {
             wave.par_iter().map(score).collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut consume)?;
             // These rows are not read again, so their mapped pages can go.
             for run in wave.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-                run[0].0.dense.advise(run[0].2.start..run[run.len() - 1].2.end, crate::matrix::Paging::Release);
+                run[0].0.dense.release(run[0].2.start..run[run.len() - 1].2.end, &mut Default::default());
             }
         }
         Ok(())

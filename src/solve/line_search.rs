@@ -13,7 +13,16 @@ pub struct Accepted {
     pub gain: f64,
 }
 
-/// `slope` is ∇F·step at `from`, with the L1 term's change over the whole step, and negative. Returns `None` if no length helps.
+/// A length that was tried, with how far F had fallen there and its slope.
+#[derive(Clone, Copy)]
+struct Probe {
+    length: f64,
+    fall: f64,
+    slope: f64,
+}
+
+/// `slope` is ∇F·step at `from`, with the L1 term's change over the whole step, and negative.
+/// Returns `None` if no length helps.
 pub fn search(
     objective: &mut Objective,
     from: &Point,
@@ -23,28 +32,47 @@ pub fn search(
 ) -> Result<Option<Accepted>> {
     let noise = objective.noise() * from.value;
     let (mut length, lasso) = (1.0, objective.problem.lasso_change(&from.theta, step));
-    for attempt in 0..40 {
+    let (mut short, mut long, mut best) = (Probe { length: 0.0, fall: 0.0, slope }, None, None);
+    for attempt in 0..60 {
         let point = objective.at(tabulate(step.len(), |j| from.theta[j] + length * step[j]), want)?;
         if !point.is_finite() {
-            length *= 1e-3;
+            length = short.length + 1e-3 * (length - short.length);
             continue;
         }
-        let (fall, end_slope) = (from.value - point.value, dot(&point.gradient, step) + lasso);
+        let here = Probe { length, fall: from.value - point.value, slope: dot(&point.gradient, step) + lasso };
         let expected = -slope * length;
-        if expected > 30.0 * noise {
-            if fall >= 1e-4 * expected {
-                return Ok(Some(Accepted { point, length, gain: fall }));
-            }
-        } else if fall >= -noise && end_slope <= -0.9 * slope {
-            return Ok(Some(Accepted { point, length, gain: -0.5 * length * (slope + end_slope) }));
-        } else if attempt >= 3 && fall.abs() <= noise {
+        let gain = if expected > 30.0 * noise {
+            (here.fall >= (1e-4 * expected).max(short.fall - noise)).then_some(here.fall)
+        } else {
+            (here.fall >= -noise && here.slope <= -0.9 * slope).then_some(-0.5 * length * (slope + here.slope))
+        };
+        if let Some(gain) = gain {
+            (short, best) = (here, Some(Accepted { point, length, gain }));
+        } else if attempt >= 3 && best.is_none() && here.fall.abs() <= noise && expected <= 30.0 * noise {
             break;
+        } else {
+            long = Some(here);
         }
-        // The minimum of the parabola with both slopes. Where F is a wall, the kink where its tangents meet.
-        let parabola = slope / (slope - end_slope);
-        let kink = (fall / length + end_slope) / (end_slope - slope);
-        let guess = if -fall > 10.0 * expected.max(noise) && kink < 0.2 { kink } else { parabola };
-        length *= if guess > 0.0 { guess.clamp(if attempt < 2 { 1e-3 } else { 0.05 }, 0.6) } else { 0.1 };
+        // Short of a wall, F is as steep as ever and the next Hessian would be as blind to it. So go up to it.
+        let Some(long) = long.filter(|long| short.slope < 0.9 * slope && short.length < (1.0 - 1e-12) * long.length)
+        else {
+            break;
+        };
+        length = between(short, long, attempt, noise);
     }
-    Ok(None)
+    Ok(best)
+}
+
+/// The minimum of the parabola with both slopes. Where F is a wall, the kink where its tangents meet.
+fn between(short: Probe, long: Probe, attempt: usize, noise: f64) -> f64 {
+    let (width, rise) = (long.length - short.length, short.fall - long.fall);
+    let parabola = short.slope / (short.slope - long.slope);
+    let kink = (long.slope - rise / width) / (long.slope - short.slope);
+    let share = if short.length > 0.0 {
+        if kink > 0.0 && kink < 1.0 && attempt % 4 != 3 { kink } else { 0.5 }
+    } else {
+        let guess = if rise > 10.0 * (-short.slope * width).max(noise) && kink < 0.2 { kink } else { parabola };
+        if guess > 0.0 { guess.clamp(if attempt < 2 { 1e-3 } else { 0.05 }, 0.6) } else { 0.1 }
+    };
+    short.length + share * width
 }

@@ -1,7 +1,7 @@
 //! How well predictions match labels.
 
 use crate::linalg::add_scaled;
-use crate::matrix::{Buffer, Paging, Spill};
+use crate::matrix::{Buffer, Spill};
 use crate::model::{Model, Scored};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -121,7 +121,7 @@ impl Outcomes {
                 while let Some(&[_, weight]) = rows.first().filter(|row| row[0] >= logit) {
                     (above[*class], *rows) = (above[*class] + weight, &rows[1..]);
                     if rows.len() % (1 << 15) == 0 {
-                        run.advise(0..run.len() - rows.len(), Paging::Release);
+                        run.release(0..run.len() - rows.len(), &mut Default::default());
                     }
                 }
             }

@@ -5,6 +5,8 @@ mod command;
 mod engines;
 mod fits;
 mod formats;
+mod hard;
+mod manual;
 mod models;
 mod pictures;
 mod published;

@@ -1,0 +1,46 @@
+//! The manual's commands run, and model files of format version 1 still open.
+
+use crate::support::{Sandbox, assert_all_near, gpu, numbers};
+
+#[test]
+fn every_command_in_the_manual_runs() {
+    let pages =
+        [include_str!("../../README.md"), include_str!("../../docs/commands.md"), include_str!("../../docs/scale.md")];
+    let commands: Vec<_> = pages
+        .iter()
+        .flat_map(|page| page.split("```sh\n").skip(1))
+        .flat_map(|block| block.split("```").next().unwrap().lines())
+        .filter_map(|line| line.strip_prefix("wlogit ").or(line.strip_prefix("cargo run --release -- ")))
+        .collect();
+    assert!(commands.len() > 10);
+    let sandbox = Sandbox::new();
+    for command in commands.iter().filter(|command| !command.contains("--device gpu") || gpu().is_some()) {
+        sandbox.ok(&command.replace("examples/", ""));
+    }
+}
+
+/// The expected probabilities come from the formula, applied to the numbers in each file.
+#[test]
+fn a_model_of_each_kind_in_format_version_1_opens_whole() {
+    let table = "town,age\nEly,30\n";
+    let cases: [(&str, &str, &[f64]); 4] = [
+        (include_str!("../models/table.json"), table, &[0.0, 1.0, 0.0, 30.0, 0.0]),
+        (include_str!("../models/classes.json"), table, &[0.0, 1.0, 0.0, 30.0, 0.0]),
+        (include_str!("../models/path.json"), table, &[0.0, 1.0, 0.0, 30.0, 0.0]),
+        (include_str!("../models/libsvm.json"), "1 1:2 3:0.5\n", &[2.0, 0.0, 0.5]),
+    ];
+    for (text, data, x) in cases {
+        let (sandbox, saved) = (Sandbox::new(), serde_json::from_str::<serde_json::Value>(text).unwrap());
+        sandbox.write("model.json", text).write("data", data);
+        wlogit::Model::load(sandbox.path("model.json")).unwrap().save(sandbox.path("again.json")).unwrap();
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&sandbox.read("again.json")).unwrap(), saved);
+
+        let odds: Vec<f64> = (numbers(&saved["coefficients"]).chunks(x.len()).zip(numbers(&saved["intercepts"])))
+            .map(|(w, b)| (b + w.iter().zip(x).map(|(w, x)| w * x).sum::<f64>()).exp())
+            .collect();
+        let total = odds.iter().sum::<f64>() + f64::from(odds.len() == 1);
+        let out = sandbox.ok("predict model.json data").out;
+        let found: Vec<f64> = out.lines().nth(1).unwrap().split(',').skip(1).map(|p| p.parse().unwrap()).collect();
+        assert_all_near(&found, &odds.iter().map(|odds| odds / total).collect::<Vec<_>>(), 1e-12, &saved["classes"]);
+    }
+}
