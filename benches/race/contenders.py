@@ -153,7 +153,7 @@ def after_polars(p: Problem, peer: str) -> Fit:
             )
             return lambda: Answer(by_name(p, model.feature_names_, model.coef_), model.intercept_)
         # All fields share one list of levels, so their codes are column numbers already.
-        names = numbers.columns + list(table[fields[0]].cat.get_categories())
+        names = numbers.columns + [level or "" for level in pl.Categories()]
         codes = table.select(pl.col(fields).to_physical().cast(pl.Int32) + X.shape[1]).to_numpy(order="c")
         indices = np.hstack([np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape), codes])
         values = np.hstack([X, np.ones(codes.shape, np.float32)])

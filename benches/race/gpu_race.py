@@ -90,6 +90,8 @@ def usual_method(p: Problem, data: tuple[Tensor, Tensor, Tensor], goal: float, l
         step = step * (pairs[-1][2] / (pairs[-1][1] ** 2).sum() if pairs else 1 / slope.norm())
         for (s, change, curvature), share in zip(pairs, reversed(shares), strict=True):
             step = step + (share - (change * step).sum() / curvature) * s
+        if p.workload.l1_ratio:
+            step = torch.where((step * slope >= 0) & (l1 > 0), 0, step)
         for halvings in range(30):
             trial = theta + 0.5**halvings * step
             if p.workload.l1_ratio:

@@ -83,7 +83,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         self.coef_ = np.frombuffer(model.coefficients()).reshape(len(intercepts), -1)
         self.n_iter_ = np.array([fit["iterations"]], np.int32)
         self.n_features_in_ = len(columns) if columns else self.coef_.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if columns:
             self.feature_names_in_ = np.array(columns, object)
         if self.status_ != "converged":

@@ -36,7 +36,7 @@ class _Cluster:
     """Carries the solver's messages. An actor that has died is made again, and told what it had been told."""
 
     def __init__(self, shards: list[list[Any]], schema: pa.Schema, options: str, resources: dict[str, Any]) -> None:
-        actor = ray.remote(_Shard).options(scheduling_strategy="SPREAD", **resources)
+        actor: Any = ray.remote(_Shard).options(scheduling_strategy="SPREAD", **resources)
         self.start = lambda index: actor.remote(shards[index], schema, options)
         self.actors = [self.start(index) for index in range(len(shards))]
         self.set_up: list[bytes] = []

@@ -3,7 +3,7 @@
 use super::chart::{self, Chart, GUIDE, MOST_SERIES, Panel};
 use crate::error::bad_input;
 use crate::{Model, Result};
-use kuva::prelude::{ForestPlot, Layout, Plot, ReferenceLine};
+use kuva::prelude::{ForestPlot, Layout, Plot, ReferenceLine, TickFormat};
 
 const SHOWN_COEFFICIENTS: usize = 30;
 
@@ -17,7 +17,11 @@ pub fn loss(model: &Model) -> Chart {
     let mut plots = vec![Plot::Line(chart::line(points.clone(), chart::colour(0)))];
     plots.extend((points.len() <= 60).then(|| Plot::Scatter(chart::dots(points, chart::colour(0)))));
     let name = if model.penalty.lambda > 0.0 { "log loss plus penalty" } else { "log loss" };
-    Panel::new("Loss by iteration", ("iteration", name), plots).into()
+    // A fit that starts from a sample's optimum moves only the later decimals.
+    let range = history.iter().map(|value| (value - model.fit.objective).abs()).fold(0.0, f64::max);
+    let decimals = if range > 0.0 { (1.0 - range.log10().floor()).clamp(1.0, 12.0) as usize } else { 4 };
+    let panel = Panel::new("Loss by iteration", ("iteration", name), plots);
+    panel.with(|layout| layout.with_y_tick_format(TickFormat::Fixed(decimals))).into()
 }
 
 fn coefficient_name(model: &Model, output: usize, feature: usize) -> String {

@@ -275,7 +275,9 @@ impl<'a> Solver<'a> {
         // On separated data the decrement vanishes while each Newton step still moves some logit by about 1.
         let moved = self.objective.largest_move(step)?;
         let is_ruled = self.last.is_some_and(|last| last.steady == Some(false));
-        let vanished = gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight());
+        // There it shrinks by about e in each step. Where it falls much faster, the logit that moves is an outlier's.
+        let vanished = gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight())
+            && self.last.is_none_or(|last| gap == 0.0 || gap > 1e-3 * last.gap);
         Ok(
             if moved < if may_separate { 0.5 } else { 0.1 } && (self.is_newton() || !is_ruled || gap <= 1e-4 * allowed)
             {

@@ -55,7 +55,8 @@ fn hard_problem(seed: u64) -> (Problem, Option<f64>) {
 fn an_optimum_is_reached_wherever_there_is_one_and_claimed_nowhere_else() {
     let count = std::env::var("WLOGIT_HARD_PROBLEMS").map_or(56, |count| count.parse().unwrap());
     let mut faults = Vec::new();
-    for seed in 0..count {
+    // The last two have an outlier whose logit still moves when all else has converged.
+    for seed in (0..count).chain([338, 436]) {
         let (problem, c) = hard_problem(seed);
         let (rows, kind) = (problem.y.len(), KINDS[seed as usize % KINDS.len()]);
         let ridge = vec![c.map_or(0.0, |c| 1.0 / (c * rows as f64)); problem.columns()];
