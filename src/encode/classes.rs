@@ -66,6 +66,16 @@ pub fn from_spellings(
         }
         _ => {}
     }
+    let undotted =
+        |class: &String| class.strip_suffix('.').is_some_and(|stem| classes.iter().any(|other| other == stem));
+    if classes.len() <= 4
+        && let Some(dotted) = classes.iter().find(|class| undotted(class))
+    {
+        bad_input!(
+            "{target} has the label {} both with and without its final dot. Spell each class one way",
+            quoted(dotted)
+        );
+    }
     let rows: usize = spellings.iter().map(|(_, count)| count).sum();
     let fractional = classes.iter().all(|class| value_of(class).is_some())
         && classes.iter().any(|class| value_of(class).is_some_and(|value| value.fract() != 0.0));

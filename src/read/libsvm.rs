@@ -39,7 +39,11 @@ pub fn is_libsvm(head: &[u8]) -> bool {
     // Rows without features say nothing, unless they are no label: a header, say.
     let is_label = |word: &str| word.parse::<f64>().is_ok();
     let telling = rows.find(|words| words.clone().count() > 1 || words.clone().any(|word| !is_label(word)));
-    telling.is_some_and(|words| words.take(2).any(is_entry))
+    // Where the first entry is malformed, the rows after it tell.
+    let starts_well = |words: std::str::SplitAsciiWhitespace| words.take(2).any(is_entry);
+    telling.is_some_and(|mut words| {
+        starts_well(words.clone()) || (words.next().is_some_and(is_label) && rows.take(3).any(starts_well))
+    })
 }
 
 impl Libsvm {

@@ -148,3 +148,10 @@ fn an_output_that_is_also_an_input_is_refused() {
     sandbox.fails("train d.csv --target y -o absent/m.json", 1, &["folder"]);
     assert_eq!(sandbox.read("d.csv"), ODDS);
 }
+
+#[test]
+fn a_label_with_and_without_a_final_dot_is_not_two_classes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("joined.csv", "x,y\n1,low\n2,high\n3,low.\n4,high.\n5,low\n");
+    sandbox.fails("train joined.csv --target y", 1, &["\"high.\"", "final dot"]);
+}

@@ -294,3 +294,10 @@ fn public_files_reach_liblinears_optimum() {
         }
     }
 }
+
+#[test]
+fn a_malformed_first_entry_does_not_hide_the_format() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows", "1 1:0.9:2 2:1\n-1 1:3\n1 2:1\n");
+    sandbox.fails("train rows", 1, &["line 1", "1:0.9:2"]);
+}
