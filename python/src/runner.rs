@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use rayon::ThreadPool;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use wlogit::{Cancel, Error};
 
 pub fn to_python(error: Error) -> PyErr {
@@ -40,6 +40,14 @@ pub fn run<T: Send>(py: Python, work: impl FnOnce(&Cancel) -> wlogit::Result<T> 
         let (sender, receiver) = channel();
         pool.in_place_scope(|scope| {
             scope.spawn(move |_| drop(sender.send(work(cancel))));
+            // Waking from sleep would add a tenth to a small fit.
+            let start = Instant::now();
+            while start.elapsed() < Duration::from_micros(500) {
+                if let Ok(result) = receiver.try_recv() {
+                    return result.map_err(to_python);
+                }
+                std::thread::yield_now();
+            }
             loop {
                 match receiver.recv_timeout(Duration::from_millis(50)) {
                     Ok(result) => return result.map_err(to_python),
