@@ -32,6 +32,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// A data file that its format's decoder refused. `name` is printable already.
+    pub(crate) fn damaged(name: &str, cause: impl std::fmt::Display) -> Self {
+        Self::Input(format!("{name} is damaged or cut off ({}). Save or copy it again", printable(&cause.to_string())))
+    }
+
     /// Names the file in an I/O error, for use with `map_err`.
     pub fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io { name: printable(&path.as_ref().to_string_lossy()), source }

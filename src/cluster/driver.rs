@@ -19,7 +19,7 @@ pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> 
         crate::train::check(&mut encoded, options)?;
         let (mut trained, pivot) = crate::train::fit(&encoded, &shards, options, &|_| {})?;
         trained.notes.splice(0..0, encoded.notes);
-        Ok((trained, if encoded.narrowed { pivot } else { 1.0 }))
+        Ok((trained, pivot))
     })
 }
 

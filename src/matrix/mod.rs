@@ -122,6 +122,11 @@ impl Shape {
         self.rows * self.dense_columns + self.sparse_values
     }
 
+    /// The number of sparse columns, which follow the dense ones.
+    pub fn sparse_columns(&self) -> usize {
+        self.columns - self.dense_columns
+    }
+
     /// The mean loss of predicting each class's share for every row.
     pub fn entropy(&self) -> f64 {
         let shares = self.class_weights.iter().map(|weight| weight / self.weight());

@@ -31,7 +31,7 @@ impl Matrix {
                     .collect::<Vec<_>>()
             },
         );
-        let sparse_columns = self.shape.columns - self.shape.dense_columns;
+        let sparse_columns = self.shape.sparse_columns();
         Matrix::new(pieces.into_iter().flatten().collect(), sparse_columns, self.shape.class_weights.len())
             .reframed(self.frame.clone())
     }

@@ -38,7 +38,7 @@ impl Sparse {
     where
         Vec<T>: Into<Values>,
     {
-        let (rows, entries) = (self.rows(), self.span(0..self.rows()).len());
+        let (rows, entries) = (self.rows(), self.entries());
         let parts = (entries / (columns + (1 << 16))).clamp(1, rayon::current_num_threads());
         let parts: Vec<_> = (0..parts).map(|part| part * rows / parts..(part + 1) * rows / parts).collect();
         let count = |rows: &std::ops::Range<usize>| {

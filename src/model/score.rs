@@ -200,10 +200,11 @@ impl Model {
             base += rows;
         }
         let score = |(part, base, rows): &(&ArrayPart, usize, Range<usize>)| {
+            let first_index = array.first_index.unwrap_or(0) as usize;
             let logits = self
-                .part_logits(part, rows.clone(), array.first_index.unwrap_or(0) as usize)
+                .part_logits(part, rows.clone(), first_index)
                 .or_else(|error| array.check_finite().and(Err(error)))?;
-            let features = values_of(part, rows.clone(), &ask.features, array.first_index.unwrap_or(0) as usize);
+            let features = values_of(part, rows.clone(), &ask.features, first_index);
             let rows = base + rows.start..base + rows.end;
             let labels = labels.as_ref().map_or_else(Vec::new, |labels| labels[rows.clone()].to_vec());
             let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());

@@ -119,7 +119,7 @@ impl DataFile {
     pub fn fault(&self, source: io::Error) -> Error {
         match source.raw_os_error() {
             Some(_) => Error::Io { name: self.name.clone(), source },
-            None => Error::Input(format!("{} is damaged or cut off ({source}). Save or copy it again", self.name)),
+            None => Error::damaged(&self.name, source),
         }
     }
 

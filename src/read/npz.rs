@@ -65,9 +65,7 @@ impl SparseLayout {
 /// The matrix, and its number of columns.
 pub fn open(file: &DataFile) -> Result<(ArrayPart, usize)> {
     let (name, bytes) = (&file.name, file.map()?);
-    let damaged = |cause: zip::result::ZipError| {
-        Error::Input(format!("{name} is damaged or cut off ({cause}). Save or copy it again"))
-    };
+    let damaged = |cause: zip::result::ZipError| Error::damaged(name, cause);
     let mut archive = zip::ZipArchive::new(Cursor::new(&bytes[..])).map_err(damaged)?;
     let has_coordinates = archive.index_for_name("coords.npy").is_some();
     let mut member = |key: &str| -> Result<Npy> {

@@ -65,7 +65,7 @@ pub fn train_with_progress(
         let (mut trained, pivot) = fitted?;
         notes.extend((engine.name() != device).then(|| format!("the fit was finished on the {}", engine.name())));
         trained.notes.splice(0..0, notes);
-        Ok((trained, if encoded.narrowed { pivot } else { 1.0 }))
+        Ok((trained, pivot))
     })
 }
 
@@ -141,7 +141,7 @@ struct Task<'a> {
     settings: Settings<'a>,
 }
 
-/// Fits data that is on its device. Returns the model, and the smallest pivot of its Hessian.
+/// Fits data that is on its device. Returns the model, and its smallest pivot if the data was narrowed, else 1.
 pub fn fit(
     encoded: &Encoded,
     engine: &dyn Engine,
@@ -171,7 +171,7 @@ pub fn fit(
         }
     }
     let solution = solution.map_or_else(|| fit_separated(task, &mut setup), Ok)?;
-    let pivot = if solution.status == Status::Separated { 1.0 } else { solution.smallest_pivot };
+    let pivot = if encoded.narrowed && solution.status != Status::Separated { solution.smallest_pivot } else { 1.0 };
     let notes = std::mem::take(&mut setup.notes);
     Ok((Trained { model: result::model(task, setup, solution)?, notes }, pivot))
 }

@@ -98,7 +98,7 @@ impl<T: Real> Partial<'_, T> {
 
     #[inline(always)]
     fn add_sparse(&mut self, entries: &Sparse, range: Range<usize>, job: &Job<T>, rows: &Rows<T>) {
-        let (outputs, columns) = (job.dense.len(), job.shape.columns - job.shape.dense_columns);
+        let (outputs, columns) = (job.dense.len(), job.shape.sparse_columns());
         if outputs > 1 {
             self.by_class.resize(job.sparse.len(), 0.0);
             sparse::add_class_sums(entries, range.clone(), &mut self.by_class, &rows.z, outputs);

@@ -40,7 +40,7 @@ impl<'a> Pending<'a> {
     ) -> Self {
         let shape = card.matrix.shape();
         let vectors = shape.dense_columns.div_ceil(4);
-        let (is_wide, sparse_columns) = (vectors > MAX_FUSED_VECTORS, shape.columns - shape.dense_columns);
+        let (is_wide, sparse_columns) = (vectors > MAX_FUSED_VECTORS, shape.sparse_columns());
         let logits_only = matches!(request.want, Want::LargestLogit);
         let gram = request.want.gram(shape).map(|gram| PendingGram::new(recorder, &card.matrix, gram));
         let fused = Fused {

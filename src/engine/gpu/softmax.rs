@@ -29,12 +29,7 @@ pub struct Layout {
 impl Layout {
     pub fn of(shape: &Shape) -> Self {
         let (groups, vectors) = (shape.outputs().div_ceil(4), shape.dense_columns.div_ceil(4));
-        Self {
-            groups,
-            vectors,
-            tile: Softmax::tile(shape.outputs()),
-            sparse_columns: shape.columns - shape.dense_columns,
-        }
+        Self { groups, vectors, tile: Softmax::tile(shape.outputs()), sparse_columns: shape.sparse_columns() }
     }
 
     /// The loop trips of the busiest thread, for one tile.

@@ -47,8 +47,7 @@ fn entries(matrix: &Matrix, rows: &Range<usize>) -> usize {
 /// About what some rows take on the device.
 pub fn bytes(matrix: &Matrix, rows: &Range<usize>) -> usize {
     let shape = matrix.shape();
-    16 * (rows.len() * (1 + shape.dense_columns.div_ceil(4)) + entries(matrix, rows))
-        + 8 * (shape.columns - shape.dense_columns)
+    16 * (rows.len() * (1 + shape.dense_columns.div_ceil(4)) + entries(matrix, rows)) + 8 * shape.sparse_columns()
 }
 
 /// Splits rows into shards of at most `shard_bytes`, none of whose buffers exceeds `buffer_bytes`.
@@ -81,8 +80,7 @@ pub fn split(
 }
 
 pub fn shard(uploader: &mut Uploader, matrix: &Matrix, rows: Range<usize>, detailed: bool) -> Result<Shard> {
-    let (vectors, sparse_columns) =
-        (matrix.shape().dense_columns.div_ceil(4), matrix.shape().columns - matrix.shape().dense_columns);
+    let (vectors, sparse_columns) = (matrix.shape().dense_columns.div_ceil(4), matrix.shape().sparse_columns());
     // Sums of runs take a vec4 for each column, and at most as many again.
     if 32 * (vectors + sparse_columns) > uploader.context.adapter.largest_buffer() {
         return Err(Error::Gpu(format!("the data is too wide for this GPU's largest buffer{}", super::ADVICE)));

@@ -6,7 +6,7 @@ mod parquet;
 use super::file::DataFile;
 use super::number::Style;
 use super::{Batch, Format, Job, Jobs, Parse, Place, ReadOptions, Table};
-use crate::error::{bad_input, catch_panic, counted, printable, quoted};
+use crate::error::{bad_input, catch_panic, counted, quoted};
 use crate::{Error, Result};
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
@@ -48,9 +48,7 @@ struct Arrays {
 fn decode<T, E: std::fmt::Display>(name: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let outcome = catch_panic(|| work().map_err(|error| error.to_string()))
         .unwrap_or_else(|| Err("it could not be decoded".into()));
-    outcome.map_err(|cause| {
-        Error::Input(format!("{name} is damaged or cut off ({}). Save or copy it again", printable(&cause)))
-    })
+    outcome.map_err(|cause| Error::damaged(name, cause))
 }
 
 /// Rows in a batch: few enough to stay in cache as f64.
