@@ -4,11 +4,6 @@
 // Workgroup (x, y) adds tile x of segment `params.first + y` to record y. It stages BATCH rows at a time in workgroup
 // memory, and each thread keeps a 4 × 4 patch in registers. A tile is stored patch by patch, and a patch row by row.
 
-struct Pick {
-    row: u32,
-    weight: f32,
-}
-
 @group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
 @group(0) @binding(2) var<storage, read> picks: array<Pick>;
 @group(0) @binding(3) var<storage, read> counts: array<u32>;

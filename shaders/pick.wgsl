@@ -1,11 +1,6 @@
 // Draws the rows of a Gram matrix: each with probability min(1, rate·h), and then with weight max(h, 1/rate).
 // A workgroup lists those of one segment of SEGMENT rows, in row order, at the start of that segment's slots.
 
-struct Pick {
-    row: u32,
-    weight: f32,
-}
-
 @group(0) @binding(1) var<storage, read> per_row: array<vec4<f32>>;
 @group(0) @binding(2) var<storage, read_write> picks: array<Pick>;
 @group(0) @binding(3) var<storage, read_write> counts: array<u32>;

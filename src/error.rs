@@ -24,8 +24,11 @@ pub enum Error {
         source: std::io::Error,
     },
     /// No adapter was found, or the adapter failed.
-    #[error("{0}")]
+    #[error("{0}. --device cpu needs no GPU")]
     Gpu(String),
+    /// The adapter of this name has no room left.
+    #[error("{0} ran out of memory. Set --gpu-memory, or use --device cpu")]
+    GpuMemory(String),
     /// The caller asked to stop.
     #[error("cancelled")]
     Cancelled,
@@ -37,8 +40,25 @@ impl Error {
         Self::Input(format!("{name} is damaged or cut off ({}). Save or copy it again", printable(&cause.to_string())))
     }
 
+    /// What went wrong with a GPU, without the advice.
+    pub(crate) fn gpu_cause(&self) -> Option<String> {
+        match self {
+            Self::Gpu(cause) => Some(cause.clone()),
+            Self::GpuMemory(adapter) => Some(format!("{adapter} ran out of memory")),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn no_threads(cause: rayon::ThreadPoolBuildError) -> Self {
+        Self::Input(format!("threads could not be started ({cause}). Try --threads 1"))
+    }
+
+    pub(crate) fn squares_overflow() -> Self {
+        Self::Input("the data holds values so large that their squares overflow. Rescale or remove them".into())
+    }
+
     /// Names the file in an I/O error, for use with `map_err`.
-    pub fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
+    pub(crate) fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io { name: printable(&path.as_ref().to_string_lossy()), source }
     }
 }

@@ -1,5 +1,32 @@
 //! Logistic regression on large data, on any GPU or the CPU, to the exact optimum and with no tuning.
 //!
+//! [`Source`] is data, [`train`] fits it under [`Options`], and the [`Model`] does the rest.
+//!
+//! # From a file
+//!
+//! ```
+//! use wlogit::{Model, Options, Plot, ReadOptions, Source};
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let folder = folder.path();
+//!
+//! let data = Source::open(&["examples/students.csv"], None, &ReadOptions::default())?;
+//! let mut options = Options::default();
+//! options.columns.target = Some("result".into());
+//! wlogit::train(&data, &options)?.model.save(folder.join("model.json"))?;
+//!
+//! let model = Model::load(folder.join("model.json"))?;
+//! println!("{}", model.summary());
+//! let new = Source::open(&["examples/students.csv"], None, &model.read_options(ReadOptions::default()))?;
+//! assert_eq!(model.predict(&new)?.classes.len(), 200);
+//! model.plot(Plot::Roc, Some(&new))?.save(folder.join("roc.svg"))?;
+//! assert!(model.report(Some(&new))?.starts_with("<!DOCTYPE html>"));
+//! # Ok::<(), wlogit::Error>(())
+//! ```
+//!
+//! # From memory
+//!
+//! Arrays are used in place, whether [dense](Array::dense) or [sparse](Array::sparse). [`Source::from_arrow`] takes a table.
+//!
 //! ```
 //! use wlogit::{Array, Dense, Labels, Options, Order, Source, Status};
 //!
@@ -11,47 +38,56 @@
 //! let model = wlogit::train(&data, &Options::default())?.model;
 //! assert_eq!(model.fit.status, Status::Converged);
 //! assert!((model.coefficients[0][0].exp() - 9.0).abs() < 1e-8, "the odds ratio is 9");
+//! assert!((model.predict(&data)?.probabilities[1] - 0.25).abs() < 1e-9);
 //! assert_eq!(model.evaluate(&data)?.accuracy, 0.75);
 //! # Ok::<(), wlogit::Error>(())
 //! ```
 //!
-//! The items at the top of this crate are its interface. The hidden modules serve its own command, tests and
-//! benchmarks, and may change in any release.
+//! Work runs on the current [rayon](https://docs.rs/rayon) pool. The items that are documented here are the interface.
+//! The hidden ones serve the command, the Python package and the tests, and may change in any release.
 
 #![warn(missing_docs)]
 
+mod cancel;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod cluster;
-#[doc(hidden)]
-pub mod encode;
+mod encode;
 #[doc(hidden)]
 pub mod engine;
 mod error;
-#[doc(hidden)]
-pub mod linalg;
+mod linalg;
 #[doc(hidden)]
 pub mod matrix;
-#[doc(hidden)]
-pub mod model;
+mod model;
+mod output;
 mod plot;
 #[doc(hidden)]
 pub mod random;
 #[doc(hidden)]
 pub mod read;
+mod show;
 mod simd;
-#[doc(hidden)]
-pub mod solve;
+mod solve;
 mod stats;
 mod train;
 
+pub use cancel::Cancel;
 pub use encode::{ColumnOptions, Missing};
-pub use engine::Cancel;
 pub use error::{Error, Result};
 pub use matrix::{Buffer, Dense, Order, Values};
-pub use model::{AppliedPenalty, Fit, Model, Path, PathFeature, StandardErrors};
+pub use model::{AppliedPenalty, Fit, Model, Path, PathFeature, Predictions, StandardErrors};
+pub use plot::{Chart, Plot};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
 pub use solve::{Progress, Status};
 pub use stats::{BinaryMetrics, Estimate, Goodness, Metrics};
 pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_progress};
+
+#[doc(hidden)]
+pub use {
+    model::{Ask, Scored},
+    output::save,
+    plot::Evidence,
+    show::page,
+};

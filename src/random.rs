@@ -27,6 +27,15 @@ pub fn normal(seed: u32, row: usize) -> f32 {
     radius * (std::f32::consts::TAU * uniform(mix(seed), row)).cos()
 }
 
+/// Cuts the rows into at most `count` even runs. Gives a random row of each, and the run's length.
+pub fn strata(seed: u32, rows: usize, count: usize) -> impl Iterator<Item = (usize, usize)> {
+    let count = rows.min(count);
+    (0..count).map(move |i| {
+        let (start, end) = (i * rows / count, (i + 1) * rows / count);
+        (start + (f64::from(uniform(seed, i)) * (end - start) as f64) as usize, end - start)
+    })
+}
+
 /// Calls `visit(i)` for each `i` with `uniform(seed, first_row + i) < chances[i]`.
 pub fn for_each_drawn(seed: u32, first_row: usize, chances: &[f32], mut visit: impl FnMut(usize)) {
     #[inline(always)]

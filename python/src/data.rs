@@ -1,8 +1,8 @@
 //! Python's arrays and tables, borrowed as they are.
 
-use crate::runner::{run, to_python};
+use crate::runner::run;
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch, RecordBatchReader};
+use arrow_array::{ArrayRef, DictionaryArray, Float64Array, Int32Array, RecordBatch, RecordBatchReader, StringArray};
 use arrow_schema::{Field, Schema, SchemaRef};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
@@ -112,13 +112,16 @@ impl Data {
         labels: wlogit::Labels,
         weights: Option<Buffer<f64>>,
         columns: &mut wlogit::ColumnOptions,
+        options: &wlogit::ReadOptions,
     ) -> wlogit::Result<Source> {
         let (schema, batches) = match &self.0 {
             Kind::Array(array) => return Ok(Source::Array(Array { labels: Some(labels), weights, ..array.clone() })),
             Kind::Table(schema, batches) => (schema, batches),
         };
+        let codes = Int32Array::from_iter_values(labels.codes.iter().map(|&code| code as i32));
+        let target = DictionaryArray::new(codes, Arc::new(StringArray::from(labels.names)));
         let mut extras: Vec<(&mut Option<String>, &str, ArrayRef)> =
-            vec![(&mut columns.target, "target", Arc::new(Float32Array::from(labels.codes.to_vec())))];
+            vec![(&mut columns.target, "target", Arc::new(target))];
         extras.extend(weights.map(|weights| {
             (&mut columns.weights, "sample_weight", Arc::new(Float64Array::from(weights.to_vec())) as ArrayRef)
         }));
@@ -138,31 +141,6 @@ impl Data {
             top += batch.num_rows();
             batch
         };
-        Source::from_arrow(schema.clone(), batches.iter().map(widen).collect(), &Default::default())
-    }
-}
-
-/// Each row's class, counted in the order of the distinct values.
-#[pyclass(frozen, module = "wlogit._core")]
-pub struct Labels(pub wlogit::Labels);
-
-#[pymethods]
-impl Labels {
-    #[new]
-    fn new(y: &Bound<PyAny>) -> PyResult<Self> {
-        macro_rules! of_any_type {
-            ($($type:ty),*) => {$(
-                if let Ok(values) = lend::<$type>(y) {
-                    return run(y.py(), |_| wlogit::Labels::from_numbers("y", values)).map(Self);
-                }
-            )*};
-        }
-        of_any_type!(i64, f64, f32, i32, u8, i8, i16, u16, u32, u64);
-        Err(to_python(wlogit::Error::Input("the labels are not numbers".into())))
-    }
-
-    #[getter]
-    fn names(&self) -> Vec<String> {
-        self.0.names.clone()
+        Source::from_arrow(schema.clone(), batches.iter().map(widen).collect(), options)
     }
 }

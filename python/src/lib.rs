@@ -2,6 +2,7 @@
 
 mod cluster;
 mod data;
+mod labels;
 mod model;
 mod options;
 mod runner;
@@ -16,7 +17,9 @@ mod _core {
     #[pymodule_export]
     use super::cluster::{Worker, train_on_cluster};
     #[pymodule_export]
-    use super::data::{Data, Labels};
+    use super::data::Data;
+    #[pymodule_export]
+    use super::labels::{Examples, Labels};
     #[pymodule_export]
     use super::model::{Model, train};
     use pyo3::prelude::*;

@@ -1,13 +1,14 @@
 //! Fitting, and the fitted model.
 
-use crate::data::{Data, Labels, lend};
+use crate::data::{Data, lend};
+use crate::labels::{Examples, Labels};
 use crate::runner::{run, to_python};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 use std::path::PathBuf;
-use wlogit::model::{Ask, Scored};
+use wlogit::{Ask, Cancel, Evidence, Scored};
 
 /// A fitted model.
 #[pyclass(frozen, module = "wlogit._core")]
@@ -36,6 +37,7 @@ pub fn train(
             if classes.len() > 1 { numbered } else { wlogit::Labels { names: classes.clone(), ..numbered } },
             weights,
             &mut options.columns,
+            &Default::default(),
         )?;
         let wlogit::Trained { model, notes } = wlogit::train(&source, &options)?;
         if model.classes.len() < classes.len() {
@@ -43,6 +45,19 @@ pub fn train(
         }
         Ok((Model(wlogit::Model { classes, ..model }), notes))
     })
+}
+
+impl Model {
+    fn evidence(
+        &self,
+        examples: Option<&Examples>,
+        with_metrics: bool,
+        cancel: &Cancel,
+    ) -> wlogit::Result<Option<Evidence>> {
+        let Some(examples) = examples else { return Ok(None) };
+        let (source, ask) = examples.open(&self.0, cancel)?;
+        Evidence::gather(&self.0, &source, ask, &[], with_metrics).map(Some)
+    }
 }
 
 #[pymethods]
@@ -68,7 +83,29 @@ impl Model {
     }
 
     fn summary(&self) -> String {
-        wlogit::cli::describe_model(&self.0)
+        self.0.summary()
+    }
+
+    /// The metrics as JSON, and notes.
+    fn evaluate(&self, py: Python, examples: &Examples) -> PyResult<(String, Vec<String>)> {
+        let (metrics, notes) = run(py, |cancel| {
+            let (source, ask) = examples.open(&self.0, cancel)?;
+            self.0.measure(&source, &ask)
+        })?;
+        Ok((serde_json::to_string(&metrics).expect("plain data"), notes))
+    }
+
+    fn plot(&self, py: Python, kind: &str, path: PathBuf, examples: Option<&Examples>) -> PyResult<()> {
+        run(py, |cancel| {
+            let plot: wlogit::Plot = kind.parse()?;
+            plot.draw(&self.0, self.evidence(examples, false, cancel)?.as_ref())?.save(path)
+        })
+    }
+
+    fn report(&self, py: Python, path: PathBuf, examples: Option<&Examples>) -> PyResult<()> {
+        run(py, |cancel| {
+            wlogit::save(&path, wlogit::page(&self.0, self.evidence(examples, true, cancel)?.as_ref()).as_bytes())
+        })
     }
 
     /// Everything but the coefficients, as JSON.

@@ -11,7 +11,7 @@ use wlogit::{Cancel, Error};
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::Io { ref source, .. } => std::io::Error::new(source.kind(), error.to_string()).into(),
-        Error::Gpu(message) => PyRuntimeError::new_err(message),
+        Error::Gpu(_) | Error::GpuMemory(_) => PyRuntimeError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         other => PyValueError::new_err(other.to_string()),
     }

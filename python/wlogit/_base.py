@@ -132,6 +132,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The table of `wlogit summary`. Standard errors need a fit without a penalty: `C=numpy.inf`."""
         return self._fitted().summary()
 
+    def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
+        """The metrics of `wlogit evaluate --json`, from one read of X."""
+        metrics, notes = self._fitted().evaluate(_inputs.examples(X, y))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return dict(json.loads(metrics))
+
+    def plot(self, kind: str, path: str | PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Writes a picture of `wlogit plot`, as SVG or PNG. The boundary and the curves need X and y."""
+        self._fitted().plot(kind, path, None if X is None else _inputs.examples(X, y))
+
+    def report(self, path: str | PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Writes the page of `wlogit report`. X and y add metrics, curves and the boundary."""
+        self._fitted().report(path, None if X is None else _inputs.examples(X, y))
+
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model file that the command reads, and `wlogit.load` too."""
         self._fitted().save(path)

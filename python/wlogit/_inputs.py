@@ -44,7 +44,7 @@ def as_table(X: Any) -> _core.Data | None:
 def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
     """The labels, and the sorted classes."""
     if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None")
+        raise ValueError("This estimator requires y to be passed, but the target y is None")
     if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)
     if len(y) != rows:
@@ -60,6 +60,12 @@ def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
     if classes.dtype.kind == "f" and (classes % 1).any():
         raise ValueError("Unknown label type: continuous. The target must be a class")
     return found, classes
+
+
+def examples(X: Any, y: Any) -> _core.Examples:
+    data, _ = features(X)
+    found, classes = labels(y, data.rows)
+    return _core.Examples(data, found, [str(name) for name in classes])
 
 
 def weights(sample_weight: Any, class_weight: Any, y: Any, rows: int) -> NDArray[np.float64] | None:

@@ -1,9 +1,10 @@
 //! `wlogit devices`
 
-use super::show::{self, Screen};
+use super::screen::Screen;
 use crate::Result;
 use crate::engine::gpu;
 use crate::error::counted;
+use crate::show;
 
 #[derive(serde::Serialize)]
 struct Listing {
@@ -35,7 +36,7 @@ pub fn run(screen: Screen) -> Result<()> {
             ),
         });
     }
-    screen.notes(&Vec::from_iter(gpu::adapter(0).err().map(|error| error.to_string())));
+    screen.notes(&Vec::from_iter(gpu::adapter(0).err().and_then(|error| error.gpu_cause())));
     let row = |listing: &Listing| {
         [&listing.device, &listing.kind, &listing.name, &listing.details].map(String::clone).to_vec()
     };

@@ -90,10 +90,10 @@ pub fn check_output<'a>(output: Option<&PathBuf>, inputs: impl IntoIterator<Item
         return Err(Error::Input(format!("{name} cannot be written. Name a file in a folder that exists")));
     }
     let Some(real) = output.canonicalize().ok().filter(|real| real.is_file()) else { return Ok(()) };
-    if crate::read::expand(&inputs.into_iter().cloned().collect::<Vec<_>>())?
-        .iter()
-        .any(|input| input.canonicalize().is_ok_and(|input| input == real))
-    {
+    // Standard input may be a file too.
+    let inputs: Vec<&Path> =
+        inputs.into_iter().map(|input| if input == "-" { "/dev/stdin".as_ref() } else { input.as_path() }).collect();
+    if crate::read::expand(&inputs)?.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
         return Err(Error::Input(format!("{name} is also an input, and would be lost. Choose another output")));
     }
     Ok(())

@@ -3,15 +3,14 @@
 mod bench;
 mod devices;
 mod evaluate;
+mod fit_flags;
 mod flags;
 mod plot;
 mod predict;
 mod report;
-mod show;
+mod screen;
 mod summary;
 mod train;
-
-pub use summary::describe as describe_model;
 
 use crate::{Error, Result};
 use clap::{Parser, Subcommand};
@@ -95,28 +94,26 @@ pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
 }
 
 fn dispatch(Arguments { command, json, quiet, threads }: Arguments) -> Result<Outcome> {
-    let screen = show::Screen { json, quiet };
+    let screen = screen::Screen { json, quiet };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).build();
-    pool.map_err(|error| Error::Input(format!("threads could not be started ({error}). Try --threads 1")))?.install(
-        || match command {
-            Command::Train(train) => train.run(screen),
-            Command::Predict(predict) => predict.run(screen).map(|()| Outcome::Done),
-            Command::Evaluate(evaluate) => evaluate.run(screen).map(|()| Outcome::Done),
-            Command::Summary(summary) => summary.run(screen).map(|()| Outcome::Done),
-            Command::Plot(plot) => plot.run(screen).map(|()| Outcome::Done),
-            Command::Report(report) => report.run(screen).map(|()| Outcome::Done),
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(
-                    shell,
-                    &mut <Arguments as clap::CommandFactory>::command(),
-                    "wlogit",
-                    &mut script,
-                );
-                show::print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Done)
-            }
-            Command::Bench(bench) => bench.run(screen).map(|()| Outcome::Done),
-            Command::Devices => devices::run(screen).map(|()| Outcome::Done),
-        },
-    )
+    pool.map_err(Error::no_threads)?.install(|| {
+        match command {
+            Command::Train(train) => return train.run(screen),
+            Command::Predict(predict) => predict.run(screen),
+            Command::Evaluate(evaluate) => evaluate.run(screen),
+            Command::Summary(summary) => summary.run(screen),
+            Command::Plot(plot) => plot.run(screen),
+            Command::Report(report) => report.run(screen),
+            Command::Bench(bench) => bench.run(screen),
+            Command::Devices => devices::run(screen),
+            Command::Completions { shell } => completions(shell),
+        }
+        .map(|()| Outcome::Done)
+    })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Arguments as clap::CommandFactory>::command(), "wlogit", &mut script);
+    screen::print(&String::from_utf8_lossy(&script))
 }

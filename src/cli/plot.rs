@@ -2,11 +2,9 @@
 
 use super::evaluate::Labelled;
 use super::flags;
-use super::show::Screen;
-use crate::model::write_atomically;
-use crate::plot::{Evidence, Kind};
-use crate::{Error, Model, Result};
-use std::io::Write;
+use super::screen::Screen;
+use crate::plot::Evidence;
+use crate::{Chart, Model, Result};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -18,7 +16,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Plot {
     /// What to draw
-    kind: Kind,
+    kind: crate::Plot,
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -32,7 +30,7 @@ pub struct Inputs {
     data: Vec<PathBuf>,
     /// The file to write
     #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    pub output: PathBuf,
     /// The boundary's two features [default: those with the largest effect]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     features: Vec<String>,
@@ -46,30 +44,22 @@ impl Inputs {
         Model::load(&self.model).inspect(|model| screen.warn_of(model))
     }
 
-    pub fn evidence(&self, model: &Model, with_outcomes: bool, screen: Screen) -> Result<Option<Evidence>> {
+    pub fn evidence(&self, model: &Model, with_metrics: bool, screen: Screen) -> Result<Option<Evidence>> {
         if self.data.is_empty() {
             return Ok(None);
         }
         let (source, ask) = self.labelled.open(model, &self.data)?;
-        Evidence::gather(model, &source, ask, &self.features, with_outcomes)
+        Evidence::gather(model, &source, ask, &self.features, with_metrics)
             .inspect(|evidence| screen.notes(&evidence.notes))
             .map(Some)
-    }
-
-    pub fn save(&self, bytes: &[u8]) -> Result<()> {
-        write_atomically(&self.output, |out| out.write_all(bytes).map_err(Error::io(&self.output)))
     }
 }
 
 impl Plot {
     pub fn run(self, screen: Screen) -> Result<()> {
-        let ending = self.inputs.output.extension().unwrap_or_default().to_ascii_lowercase();
-        if ending != "svg" && ending != "png" {
-            return Err(Error::Usage("the output's name must end in .svg or .png".into()));
-        }
+        Chart::is_png(&self.inputs.output)?;
         let model = self.inputs.model(screen)?;
         let evidence = if self.kind.needs_data() { self.inputs.evidence(&model, false, screen)? } else { None };
-        let chart = self.kind.draw(&model, evidence.as_ref())?;
-        self.inputs.save(&if ending == "png" { chart.png()? } else { chart.svg().into_bytes() })
+        self.kind.draw(&model, evidence.as_ref())?.save(&self.inputs.output)
     }
 }

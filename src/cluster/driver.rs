@@ -1,8 +1,9 @@
 //! Runs the usual encoder and solver over the workers' answers.
 
 use super::{Call, Transport, from_bytes, to_bytes};
+use crate::Cancel;
 use crate::encode::{self, Blueprint, Reading, Rows, Survey};
-use crate::engine::{Cancel, Engine, Parcel, Request, Sums};
+use crate::engine::{Engine, Parcel, Request, Sums};
 use crate::matrix::{Frame, Matrix, Shape, Tally};
 use crate::{Error, Options, Penalty, Result, Source, Trained};
 use serde::de::DeserializeOwned;

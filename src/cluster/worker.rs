@@ -1,8 +1,9 @@
 //! Holds one shard, and answers the driver.
 
 use super::{Call, from_bytes, to_bytes};
+use crate::Cancel;
 use crate::encode::{StagedBatch, Survey};
-use crate::engine::{Cancel, Engine, Parcel, Sums};
+use crate::engine::{Engine, Parcel, Sums};
 use crate::error::bad_input;
 use crate::matrix::{Matrix, Spill};
 use crate::{Options, Result, Source};

@@ -15,7 +15,7 @@ pub fn encode(array: &Array, options: &ColumnOptions, spill: &std::sync::Arc<cra
             "an array has no named columns to choose from. Its labels come from --labels FILE, or from LIBSVM text itself".into(),
         ));
     }
-    let Some(labels) = &array.labels else { bad_input!("an array holds no labels. Give them with --labels FILE") };
+    let labels = array.labels()?;
     if let Some(row) = array
         .weights
         .as_ref()

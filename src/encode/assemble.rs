@@ -3,12 +3,11 @@
 use super::finish::{Blueprint, Placement};
 use super::kind::Kind;
 use super::stage::{Candidate, NumberFacts};
-use super::survey::{Levels, Reading, Seen, Survey};
+use super::survey::{Reading, Seen, Survey};
 use super::{ColumnOptions, ColumnRule, Encoded, Encoder, Factor, MISSING, POOLED, Rows, Rule, TableEncoder, classes};
 use crate::Result;
 use crate::error::{bad_input, counted, listed, quoted};
-use crate::read::{self, MAX_SPARSE_COLUMNS, Table};
-use std::collections::HashSet;
+use crate::read::{self, Table};
 
 /// A candidate whose kind is still [`Kind::Serial`] is left out.
 pub fn assemble(
@@ -32,8 +31,8 @@ pub fn assemble(
         );
     }
     describe(candidates, &survey.columns, rows, &mut notes);
-    read::check_class_count(&reading.target(), survey.spellings.len())?;
-    let spellings: Vec<_> = survey.spellings.iter().map(|(label, rows)| (label.as_str(), *rows)).collect();
+    read::check_class_count(&reading.target(), survey.spellings.counted.len())?;
+    let spellings: Vec<_> = survey.spellings.counted.iter().map(|(label, rows)| (label.as_str(), *rows)).collect();
     let (classes, class_of) = match reading.roles.trials {
         Some(_) => (vec!["0".into(), "1".into()], Vec::new()),
         None => classes::from_spellings(&reading.target(), &spellings, options.positive.as_deref())?,
@@ -58,11 +57,8 @@ pub fn assemble(
                 Rule::Number { mean: facts.mean(), has_gaps: facts.gaps > 0, date_format }
             }
             Seen::Levels(seen) => {
-                let (rule, column_of) = sort_levels(seen, first_sparse, options.min_count);
+                let (rule, column_of) = sort_levels(seen.counted, first_sparse, options.min_count);
                 let Rule::Levels { levels, .. } = &rule else { unreachable!() };
-                if feature as usize + levels.len() > MAX_SPARSE_COLUMNS {
-                    bad_input!("{} has too many levels. Pool the rare ones with --min-count", quoted(&candidate.name));
-                }
                 sparse_features.extend(feature..feature + levels.len() as u32);
                 placements.push(Placement::Levels(column_of));
                 factors.push(factor(&candidate.name, levels, dense_columns + first_sparse, options)?);
@@ -81,7 +77,7 @@ pub fn assemble(
         );
     }
 
-    let class_of = survey.spellings.into_iter().map(|(label, _)| label).zip(class_of).collect();
+    let class_of = survey.spellings.counted.into_iter().map(|(label, _)| label).zip(class_of).collect();
     let matrix = all_rows
         .finish(Blueprint { placements, class_of, classes: classes.len(), sparse_columns: sparse_features.len() })?
         .into();
@@ -125,12 +121,13 @@ fn describe(candidates: &[Candidate], columns: &[Seen], rows: usize, notes: &mut
     });
     note("levels that differ only in letter case are kept apart in", &|kind, seen| {
         let (Kind::Levels, Seen::Levels(levels)) = (kind, seen) else { return false };
-        levels.iter().map(|(level, _)| level.to_lowercase()).collect::<HashSet<_>>().len() < levels.len()
+        levels.counted.iter().map(|(level, _)| level.to_lowercase()).collect::<foldhash::HashSet<_>>().len()
+            < levels.counted.len()
     });
 }
 
 /// The rule for a column of levels, and the sparse column of each distinct cell. The shares come with the summary.
-fn sort_levels(seen: Levels, first: usize, min_count: usize) -> (Rule, Vec<(String, usize)>) {
+fn sort_levels(seen: Vec<(String, usize)>, first: usize, min_count: usize) -> (Rule, Vec<(String, usize)>) {
     let (mut levels, mut pooled, mut empty) = (Vec::new(), Vec::new(), Vec::new());
     for (cell, rows) in seen {
         match cell.as_str() {

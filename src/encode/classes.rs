@@ -105,34 +105,35 @@ pub fn from_spellings(
 
 impl ClassNames<'_> {
     /// The class of a label: as it is spelt, as a number, or for two classes in any letter case.
-    pub fn find(&self, label: &str) -> Option<usize> {
-        let position = |matches: &dyn Fn(&str) -> bool| self.0.iter().position(|class| matches(class));
+    fn find(&self, label: &str) -> Option<usize> {
+        let (position, value) =
+            (|matches: &dyn Fn(&str) -> bool| self.0.iter().position(|class| matches(class)), value_of(label));
         position(&|class| class == label)
-            .or_else(|| position(&|class| value_of(label).is_some() && value_of(class) == value_of(label)))
+            .or_else(|| position(&|class| value.is_some() && value_of(class) == value))
             .or_else(|| position(&|class| self.0.len() == 2 && class.to_lowercase() == label.to_lowercase()))
     }
 
-    /// As [`Self::find`], for a label of other data. Beside a class 1, both 0 and −1 mean the other class.
-    pub fn find_among<'a>(&self, label: &str, mut others: impl Iterator<Item = &'a str>) -> Option<usize> {
-        self.find(label).or_else(|| {
-            let twin = self.find(if value_of(label)? == 0.0 {
-                "-1"
-            } else if value_of(label)? == -1.0 {
-                "0"
-            } else {
-                None?
-            })?;
-            (self.0.len() == 2 && self.find("1").is_some() && others.all(|other| self.find(other) != Some(twin)))
-                .then_some(twin)
-        })
+    /// Beside a class 1, both 0 and −1 mean the other class, unless the data has both.
+    fn twin(&self, label: &str, spellings: &[String]) -> Option<usize> {
+        let other = [(0.0, "-1"), (-1.0, "0")].into_iter().find(|&(value, _)| value_of(label) == Some(value))?.1;
+        let is_free = |twin: &usize| spellings.iter().all(|spelling| self.find(spelling) != Some(*twin));
+        self.find(other).filter(|_| self.0.len() == 2 && self.find("1").is_some()).filter(is_free)
     }
 
-    /// The error for a label that is not found. `place` says where it stands.
-    pub fn unknown(&self, place: &str, label: &str) -> crate::Error {
-        crate::Error::Input(format!(
-            "{place}: the label {} is not one of the model's, {}. Spell it as in training",
-            quoted(label),
-            listed(self.0)
-        ))
+    /// Turns each row's index into `spellings` into its class. `place` says where a row stands.
+    pub fn recode(&self, spellings: &[String], labels: &mut [f32], place: impl Fn(usize) -> String) -> Result<()> {
+        let mut class_of = vec![None; spellings.len()];
+        for (row, label) in labels.iter_mut().enumerate() {
+            let (class, spelling) = (&mut class_of[*label as usize], &spellings[*label as usize]);
+            *class = class.or_else(|| self.find(spelling).or_else(|| self.twin(spelling, spellings)));
+            let Some(class) = *class else {
+                let (place, spelling, classes) = (place(row), quoted(spelling), listed(self.0));
+                bad_input!(
+                    "{place}: the label {spelling} is not one of the model's, {classes}. Spell it as in training"
+                )
+            };
+            *label = class as f32;
+        }
+        Ok(())
     }
 }

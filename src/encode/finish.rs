@@ -1,7 +1,8 @@
 //! Finishes staged batches as blocks, once the whole table's encoder is known.
 
+use super::levels::Levels;
 use super::stage::{Staged, StagedBatch};
-use super::survey::{Levels, Seen, Survey};
+use super::survey::{Seen, Survey};
 use crate::Result;
 use crate::linalg::tabulate;
 use crate::matrix::{Block, Buffer, Dense, Matrix, Sparse, Spill, Values, with_values};
@@ -36,7 +37,7 @@ pub struct Blueprint {
 /// For each code of a survey, the number that the blueprint gives its cell.
 fn translate(own: &Levels, shared: &[(String, usize)]) -> Vec<u32> {
     let shared: foldhash::HashMap<&str, usize> = shared.iter().map(|(cell, number)| (cell.as_str(), *number)).collect();
-    tabulate(own.len(), |code| shared[own[code].0.as_str()] as u32)
+    tabulate(own.counted.len(), |code| shared[own.counted[code].0.as_str()] as u32)
 }
 
 impl Blueprint {

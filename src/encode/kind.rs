@@ -3,7 +3,7 @@
 use crate::read::number::{self, Cell, Style};
 use crate::read::{DATE_FORMATS, DateFormat};
 
-/// Text with more than this many values may be dates, and text with this many cells may be an id.
+/// Text with more than this many values may be dates.
 const MANY: usize = 50;
 
 /// What a column holds.
@@ -103,13 +103,6 @@ fn dates(cells: &[(&str, usize)], given: Option<&DateFormat>, all_numbers: bool)
             Ok(Some(best.clone()))
         }
     }
-}
-
-/// Whether text is over 90% distinct.
-pub fn is_text_id(cells: &[(&str, usize)]) -> bool {
-    let filled = || cells.iter().filter(|(cell, _)| !cell.is_empty());
-    let count: usize = filled().map(|(_, count)| count).sum();
-    count >= MANY && 10 * filled().count() > 9 * count
 }
 
 /// Whether a column is called what an index or an id would be.

@@ -4,168 +4,30 @@ mod array;
 mod assemble;
 mod classes;
 mod compact;
+mod encoder;
 mod finish;
 mod kind;
+mod levels;
+mod options;
 mod roles;
 mod stage;
 mod survey;
 mod table;
 
 pub use classes::{ClassNames, value_of};
+pub use encoder::{ColumnRule, Encoder, MISSING, POOLED, Rule, TableEncoder};
 pub use finish::Blueprint;
-pub use roles::{RowColumns, RowFacts, TrialTotals};
+pub use options::{ColumnOptions, Missing};
+pub use roles::{RowColumns, TrialTotals};
 pub use stage::StagedBatch;
 pub use survey::{Reading, Survey};
 pub use table::{Rows, encode as encode_table};
 
+use crate::Cancel;
 use crate::Result;
-use crate::engine::Cancel;
 use crate::matrix::Matrix;
 use crate::read::Source;
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
-
-/// The level of an empty cell, and the name of the feature that marks a missing number.
-pub const MISSING: &str = "(missing)";
-/// The level that rare levels are pooled into.
-pub const POOLED: &str = "(other)";
-
-/// What to do with a row that has a gap among its features.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
-pub enum Missing {
-    /// Fill in the mean or the level (missing), and let the model see the gap
-    #[default]
-    Impute,
-    /// Leave the row out
-    Drop,
-    /// Stop, and say where it is
-    Error,
-}
-
-/// Which columns of a table play which part.
-#[derive(Clone, Debug, Default)]
-pub struct ColumnOptions {
-    /// The column to predict.
-    pub target: Option<String>,
-    /// The only columns to use. Empty means all.
-    pub features: Vec<String>,
-    /// Columns not to use.
-    pub ignore: Vec<String>,
-    /// Columns to read as levels, whatever they hold.
-    pub categorical: Vec<String>,
-    /// (column, level): the level that an unpenalised fit holds at zero.
-    pub references: Vec<(String, String)>,
-    /// The class that the coefficients score.
-    pub positive: Option<String>,
-    /// Levels with fewer rows than this are pooled.
-    pub min_count: usize,
-    /// A column of frequencies.
-    pub weights: Option<String>,
-    /// A column that is added to the logit.
-    pub offset: Option<String>,
-    /// A column of trials. The target then counts successes.
-    pub trials: Option<String>,
-    /// What a gap does.
-    pub missing: Missing,
-    /// A `strftime` pattern for dates.
-    pub date_format: Option<String>,
-}
-
-/// How data becomes features.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Encoder {
-    /// Each column is a feature.
-    Array {
-        /// The index that LIBSVM text gives the first feature.
-        first_index: u32,
-    },
-    /// Columns are found by name, and each has a rule.
-    Table(TableEncoder),
-}
-
-impl Encoder {
-    /// The encoder of a table, if it is one.
-    pub fn table(&self) -> Option<&TableEncoder> {
-        if let Self::Table(table) = self { Some(table) } else { None }
-    }
-
-    /// The index that LIBSVM text gives a feature.
-    pub fn index_of(&self, feature: usize) -> usize {
-        feature + if let Self::Array { first_index } = self { *first_index as usize } else { 1 }
-    }
-}
-
-/// The encoder of a table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TableEncoder {
-    /// Whether the training file named its columns.
-    pub header: bool,
-    /// The number of columns that it had.
-    pub width: usize,
-    /// The columns that describe a row, not its features.
-    #[serde(flatten)]
-    pub row_columns: RowColumns,
-    /// The user's spellings of a missing value.
-    pub missing_tokens: Vec<String>,
-    /// The columns that give features, in the features' order.
-    pub columns: Vec<ColumnRule>,
-}
-
-/// One column's features.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ColumnRule {
-    /// The column's name.
-    pub name: String,
-    /// Its features.
-    #[serde(flatten)]
-    pub rule: Rule,
-}
-
-/// How a cell becomes features.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Rule {
-    /// One feature with the value, then one that marks a gap if training had any.
-    Number {
-        /// Stands in for a gap.
-        mean: f64,
-        /// Whether there is a second feature.
-        has_gaps: bool,
-        /// The pattern, if the value is a date in days since 1970.
-        date_format: Option<String>,
-    },
-    /// One feature for each level.
-    Levels {
-        /// The levels, in the features' order.
-        levels: Vec<String>,
-        /// Each level's share of the training weight. A new level gets the mean effect, weighted by these.
-        shares: Vec<f64>,
-        /// The rare spellings that count as the level `(other)`.
-        pooled: Vec<String>,
-    },
-}
-
-impl ColumnRule {
-    /// The names of this column's features.
-    pub fn feature_names(&self) -> Vec<String> {
-        let of_level = |level: &str| format!("{}={level}", self.name);
-        match &self.rule {
-            Rule::Number { has_gaps, .. } => {
-                [self.name.clone()].into_iter().chain(has_gaps.then(|| of_level(MISSING))).collect()
-            }
-            Rule::Levels { levels, .. } => levels.iter().map(|level| of_level(level)).collect(),
-        }
-    }
-
-    /// The number of this column's features.
-    pub fn width(&self) -> usize {
-        match &self.rule {
-            Rule::Number { has_gaps, .. } => 1 + usize::from(*has_gaps),
-            Rule::Levels { levels, .. } => levels.len(),
-        }
-    }
-}
 
 /// The matrix columns of one categorical column.
 #[derive(Clone, Debug)]

@@ -61,7 +61,9 @@ impl RowColumns {
 
     /// How to read them. These entries must come last in a batch's plan.
     pub fn plan(&self, table: &dyn Table) -> Result<Vec<(usize, Parse)>> {
-        let mut plan = self.named().map(|name| Ok((table.find(name)?, Parse::Number))).collect::<Result<Vec<_>>>()?;
+        let mut plan = Vec::from_iter(
+            table.find_all(&Vec::from_iter(self.named()))?.into_iter().map(|column| (column, Parse::Number)),
+        );
         if self.target.is_some() && self.trials.is_none() {
             plan[0].1 = Parse::Text;
         }

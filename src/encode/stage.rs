@@ -2,7 +2,8 @@
 
 use super::Missing;
 use super::kind::Kind;
-use super::survey::{Interner, Reading, Seen, Survey};
+use super::levels::Interner;
+use super::survey::{Reading, Seen, Survey};
 use crate::Result;
 use crate::error::bad_input;
 use crate::matrix::{Buffer, Dense, Frame, Order, Spill, spread_rows};
@@ -19,6 +20,8 @@ pub struct Candidate {
     pub kind: Kind,
     /// Whether the kind rests on all rows, or on the user's word.
     pub settled: bool,
+    /// Whether it is left out if its cells all differ.
+    pub may_be_id: bool,
 }
 
 /// What the batches show of a numeric column. These add up.
@@ -93,7 +96,9 @@ pub fn stage(
     let (mut numbers, mut columns) = (Vec::new(), Vec::new());
     for ((column, candidate), interner) in batch.columns.into_iter().zip(candidates).zip(interners.0) {
         let (seen, staged) = match column {
-            Column::Text(text) => (Seen::Levels(Vec::new()), Staged::Levels(spill.keep(interner.intern(text))?)),
+            Column::Text(text) => {
+                (Seen::Levels(Default::default()), Staged::Levels(spill.keep(interner.intern(text))?))
+            }
             Column::Numbers(column) if candidate.kind == Kind::Serial => {
                 (Seen::Serial(super::kind::runs(&column.values)), Staged::Serial)
             }

@@ -6,7 +6,7 @@ use super::kind::{self, Doubt, Kind};
 use super::stage::{Candidate, StagedBatch};
 use super::survey::{Reading, Seen, Survey};
 use super::{ColumnOptions, Encoded, RowColumns, assemble};
-use crate::engine::Cancel;
+use crate::Cancel;
 use crate::error::{bad_input, listed, quoted};
 use crate::matrix::{Matrix, Spill};
 use crate::read::{self, Batch, DateFormat, Parse, Table};
@@ -74,7 +74,11 @@ pub fn encode(
         for (candidate, verdict) in reading.candidates.iter_mut().zip(verdicts) {
             match verdict.map_err(|doubt| reader.explain(candidate, doubt))? {
                 Verdict::Keep => {}
-                Verdict::ReadAs(kind, settled) => (candidate.kind, candidate.settled, again) = (kind, settled, true),
+                Verdict::ReadAs(kind, settled) => {
+                    (candidate.kind, candidate.settled, again) = (kind, settled, true);
+                    candidate.may_be_id &= !settled;
+                }
+                Verdict::ReadInFull => (candidate.may_be_id, again) = (false, true),
                 Verdict::Id => {
                     ids.push(candidate.name.clone());
                     // Rows may have been dropped for gaps in this column.
@@ -87,20 +91,22 @@ pub fn encode(
                 .then(|| format!("left out as ids: {}. Name a column in --features to use it", listed(&ids)));
             return assemble::assemble(table, rows, options, reading, survey, Vec::from_iter(note));
         }
-        reading.candidates.retain(|candidate| !ids.contains(&candidate.name));
+        let left_out: HashSet<&String> = ids.iter().collect();
+        reading.candidates.retain(|candidate| !left_out.contains(&candidate.name));
     }
 }
 
 fn row_columns(table: &dyn Table, options: &ColumnOptions) -> Result<RowColumns> {
-    let resolve =
-        |name: &Option<String>| name.as_ref().map(|name| Ok(table.columns()[table.find(name)?].clone())).transpose();
+    let resolve = |name: &Option<String>| {
+        name.as_ref().map(|name| Ok(table.columns()[table.find_all(&[name])?[0]].clone())).transpose()
+    };
     let [target, weights, offset, trials] =
         [&options.target, &options.weights, &options.offset, &options.trials].map(resolve);
     let roles = RowColumns { target: target?, weights: weights?, offset: offset?, trials: trials? };
     if roles.target.is_none() {
         let distinct = |column: usize| table.preview(column).into_iter().collect::<HashSet<_>>().len();
         let mut likely: Vec<usize> = (0..table.columns().len()).filter(|&column| distinct(column) <= 10).collect();
-        likely.sort_by_key(|&column| (distinct(column) != 2, std::cmp::Reverse(column)));
+        likely.sort_by_cached_key(|&column| (distinct(column) != 2, std::cmp::Reverse(column)));
         let names = if likely.is_empty() {
             listed(table.columns())
         } else {
@@ -122,6 +128,8 @@ struct Reader<'a> {
 enum Verdict {
     Keep,
     Id,
+    /// Its cells were only hashed, but it is no id.
+    ReadInFull,
     /// With whether that is final.
     ReadAs(Kind, bool),
 }
@@ -129,7 +137,7 @@ enum Verdict {
 impl Reader<'_> {
     fn candidates(&self) -> Result<Vec<Candidate>> {
         let (table, options) = (self.table, self.options);
-        let find_all = |names: &[String]| names.iter().map(|name| table.find(name)).collect::<Result<HashSet<_>>>();
+        let find_all = |names: &[String]| table.find_all(&Vec::from_iter(names)).map(HashSet::<usize>::from_iter);
         let (chosen, ignored, categorical) =
             (find_all(&options.features)?, find_all(&options.ignore)?, find_all(&options.categorical)?);
         let taken: Vec<usize> = self.roles.plan(table)?.into_iter().map(|(column, _)| column).collect();
@@ -147,7 +155,7 @@ impl Reader<'_> {
             let (name, settled) =
                 (table.columns()[column].clone(), categorical.contains(&column) || table.is_categorical(column));
             let kind = if settled { Kind::Levels } else { self.guess(column) };
-            Candidate { name, column, kind, settled }
+            Candidate { name, column, kind, settled, may_be_id: !settled && options.features.is_empty() }
         };
         Ok((0..table.columns().len()).into_par_iter().with_min_len(64).filter(is_used).map(candidate).collect())
     }
@@ -172,11 +180,12 @@ impl Reader<'_> {
                 false => Verdict::ReadAs(Kind::Number, false),
             },
             Seen::Levels(levels) => {
-                let cells: Vec<_> = levels.iter().map(|(cell, rows)| (cell.as_str(), *rows)).collect();
-                match kind::decide(&cells, self.table.style(), self.date_format.as_ref())? {
-                    Kind::Levels if self.options.features.is_empty() && kind::is_text_id(&cells) => Verdict::Id,
-                    Kind::Levels => Verdict::Keep,
-                    kind => Verdict::ReadAs(kind, true),
+                let cells: Vec<_> = levels.counted.iter().map(|(cell, rows)| (cell.as_str(), *rows)).collect();
+                match kind::decide(&cells, self.table.style(), self.date_format.as_ref()) {
+                    Ok(Kind::Levels) if candidate.may_be_id && levels.are_ids() => Verdict::Id,
+                    _ if !levels.hashed.is_empty() => Verdict::ReadInFull,
+                    Ok(Kind::Levels) => Verdict::Keep,
+                    kind => Verdict::ReadAs(kind?, true),
                 }
             }
         })

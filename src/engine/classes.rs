@@ -57,12 +57,10 @@ pub fn own_curvature(matrix: &Matrix, request: &Request, gram: Gram) -> Symmetri
     let (mut x, mut rows, mut diagonal) =
         (vec![0.0; 1 + shape.dense_columns], vec![0.0; count * classes], vec![0.0; classes]);
     let mut trail = matrix.trail();
-    for (i, p) in rows.chunks_mut(classes).enumerate() {
-        let (start, end) = (i * shape.rows / count, (i + 1) * shape.rows / count);
-        let row = start + (f64::from(crate::random::uniform(gram.seed, i)) * (end - start) as f64) as usize;
+    for (p, (row, stands_for)) in rows.chunks_mut(classes).zip(crate::random::strata(gram.seed, shape.rows, SAMPLE)) {
         let (block, row) = matrix.locate(row);
         trail.visit(block, row..row + 1);
-        let weight = visit(matrix, request, (block, row), &mut x, p) * (end - start) as f64;
+        let weight = visit(matrix, request, (block, row), &mut x, p) * stands_for as f64;
         (0..classes).for_each(|k| diagonal[k] += weight * variance(p, k));
         p.iter_mut().for_each(|p| *p *= weight.sqrt());
     }

@@ -1,8 +1,8 @@
 //! An engine that goes on with another when its GPU fails. Both hold the same rows, so no step is lost.
 
 use super::{Cancel, Engine, Request, Sums};
+use crate::Result;
 use crate::matrix::Shape;
-use crate::{Error, Result};
 use std::sync::OnceLock;
 
 /// A first engine, and a second to fall back on.
@@ -28,12 +28,7 @@ impl Engine for Fallback {
     }
 
     fn name(&self) -> String {
-        self.current().name()
-            + &self
-                .failure
-                .get()
-                .map(|cause| format!(", after {}", cause.trim_end_matches(super::gpu::ADVICE)))
-                .unwrap_or_default()
+        self.current().name() + &self.failure.get().map(|cause| format!(", after {cause}")).unwrap_or_default()
     }
 
     fn speed(&self) -> f64 {
@@ -42,7 +37,9 @@ impl Engine for Fallback {
 
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         match self.current().sums(requests, cancel) {
-            Err(Error::Gpu(cause)) if self.failure.set(cause.clone()).is_ok() => self.current().sums(requests, cancel),
+            Err(error) if error.gpu_cause().is_some_and(|cause| self.failure.set(cause).is_ok()) => {
+                self.current().sums(requests, cancel)
+            }
             answer => answer,
         }
     }

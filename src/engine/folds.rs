@@ -55,8 +55,7 @@ pub fn fit_together<T: Send>(
             lines.push((held_out, asked, answers));
             fits.push(scope.spawn(move || {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-                pool.map_err(|error| Error::Input(format!("threads could not be started ({error})")))?
-                    .install(|| fit(&member, held_out))
+                pool.map_err(Error::no_threads)?.install(|| fit(&member, held_out))
             }));
         }
         let mut reads = 0.0;

@@ -16,9 +16,7 @@ pub use parcel::Parcel;
 
 use crate::linalg::{Symmetric, add_scaled};
 use crate::matrix::{Draw, Shape};
-use crate::{Error, Result};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use crate::{Cancel, Result};
 
 /// Something that can sum over the rows of a matrix.
 pub trait Engine: Send + Sync {
@@ -190,21 +188,5 @@ impl Sums {
         add_scaled(1.0, &other.gram.values, &mut self.gram.values);
         add_scaled(1.0, &other.class_curvature.values, &mut self.class_curvature.values);
         self.largest_logit = self.largest_logit.max(other.largest_logit);
-    }
-}
-
-/// A flag that stops a fit from another thread. Clones share it.
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// Makes the work end soon, with [`Error::Cancelled`].
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// Fails once [`Self::cancel`] has been called.
-    pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

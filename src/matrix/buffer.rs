@@ -74,7 +74,7 @@ impl Buffer<u8> {
     }
 
     /// The same bytes as values of `T`: in place when they are aligned, else copied.
-    pub fn cast<T: bytemuck::Pod + Send + Sync>(self) -> Buffer<T> {
+    pub(crate) fn cast<T: bytemuck::Pod + Send + Sync>(self) -> Buffer<T> {
         struct Aligned(Buffer<u8>);
         impl<T: bytemuck::Pod> AsRef<[T]> for Aligned {
             fn as_ref(&self) -> &[T] {

@@ -26,6 +26,7 @@ pub struct Dense {
     /// The layout of `values`.
     pub order: Order,
     /// The units of `values`.
+    #[doc(hidden)]
     pub frame: Frame,
 }
 
@@ -38,6 +39,7 @@ impl Dense {
     }
 
     /// The dense part of a block that has only sparse columns.
+    #[doc(hidden)]
     pub fn without_columns(rows: usize) -> Self {
         Self::new(Vec::<f32>::new(), rows, 0, Order::RowMajor)
     }
@@ -50,6 +52,7 @@ impl Dense {
     }
 
     /// One value, in the data's own units.
+    #[doc(hidden)]
     pub fn at(&self, row: usize, column: usize) -> f64 {
         let (row_stride, column_stride) = self.strides();
         let stored = self.values.at(row * row_stride + column * column_stride);
@@ -57,7 +60,7 @@ impl Dense {
     }
 
     /// The row and column of the first NaN or infinity.
-    pub fn first_non_finite(&self) -> Option<(usize, usize)> {
+    pub(crate) fn first_non_finite(&self) -> Option<(usize, usize)> {
         let index = with_values!(&self.values, values => values.iter().position(|x| !x.is_finite()))?;
         Some(match self.order {
             Order::RowMajor => (index / self.columns, index % self.columns),
@@ -66,7 +69,7 @@ impl Dense {
     }
 
     /// The stored values, if they are row-major and of type `T`.
-    pub fn as_rows_of<T: Real>(&self) -> Option<&[T]> {
+    pub(crate) fn as_rows_of<T: Real>(&self) -> Option<&[T]> {
         let same = with_values!(&self.values, values => {
             (values.first().map(size_of_val) == Some(size_of::<T>())).then(|| bytemuck::cast_slice(values))
         });
@@ -74,6 +77,7 @@ impl Dense {
     }
 
     /// Writes consecutive rows, mapped by `affine`, `stride` apart. Padding is left as it is.
+    #[doc(hidden)]
     pub fn tile<T: Real>(&self, rows: Range<usize>, affine: &Affine, out: &mut [T], stride: usize) {
         match self.order {
             Order::RowMajor => self.gather(rows, affine, out, stride),
@@ -84,6 +88,7 @@ impl Dense {
     }
 
     /// As [`Self::tile`], for any rows.
+    #[doc(hidden)]
     pub fn gather<T: Real>(
         &self,
         rows: impl Iterator<Item = usize> + Clone,

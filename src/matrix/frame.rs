@@ -70,11 +70,7 @@ fn median(values: &mut [f64]) -> Option<f64> {
     (!values.is_empty()).then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)
 }
 
-/// Up to 65 row numbers, spread over all rows without a fixed period.
+/// The rows that units are chosen from.
 pub fn spread_rows(rows: usize) -> impl Iterator<Item = usize> {
-    let count = rows.min(65);
-    (0..count).map(move |i| {
-        let (start, end) = (i * rows / count, (i + 1) * rows / count);
-        start + (f64::from(crate::random::uniform(0, i)) * (end - start) as f64) as usize
-    })
+    crate::random::strata(0, rows, 65).map(|(row, _)| row)
 }

@@ -1,21 +1,25 @@
 //! The design matrix: blocks of rows, each with dense columns, sparse columns or both.
 
+mod block;
 mod buffer;
 mod dense;
 mod frame;
 mod rows;
 mod sample;
+mod shape;
 mod sparse;
 mod spill;
 mod summary;
 mod trail;
 mod transpose;
 
+pub use block::Block;
 pub(crate) use buffer::with_values;
 pub use buffer::{Buffer, Released, Values};
 pub use dense::{Dense, Order};
 pub use frame::{Affine, Frame, spread_rows};
 pub use sample::Draw;
+pub use shape::{SMALL_DATA, Shape};
 pub use sparse::Sparse;
 pub use spill::{Spill, temporary_folder};
 pub use summary::{ColumnSummary, Summary, Tally};
@@ -24,129 +28,6 @@ pub use trail::Trail;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// Consecutive rows.
-#[derive(Clone)]
-pub struct Block {
-    /// The dense columns, which come first.
-    pub dense: Dense,
-    /// The sparse columns.
-    pub sparse: Option<Sparse>,
-    /// The class's number. With two classes and weights, the share of the second class, in [0, 1].
-    pub labels: Buffer<f32>,
-    /// Frequencies. Without them each row counts once.
-    pub weights: Option<Buffer<f64>>,
-    /// Added to every logit of the row.
-    pub offsets: Option<Buffer<f64>>,
-    /// Each row's fold, for cross-validation.
-    pub folds: Option<Buffer<u8>>,
-}
-
-impl Block {
-    /// Rows of weight one, with no offsets and no folds.
-    pub fn new(dense: Dense, sparse: Option<Sparse>, labels: Buffer<f32>) -> Self {
-        assert_eq!(dense.rows, labels.len());
-        assert!(sparse.as_ref().is_none_or(|sparse| sparse.rows() == dense.rows));
-        Self { dense, sparse, labels, weights: None, offsets: None, folds: None }
-    }
-
-    /// The number of rows.
-    pub fn rows(&self) -> usize {
-        self.dense.rows
-    }
-
-    /// The memory that a pass reads.
-    pub fn memory(&self) -> impl Iterator<Item = &[u8]> {
-        let of_sparse = |sparse| {
-            [
-                bytemuck::cast_slice(Sparse::starts(sparse)),
-                bytemuck::cast_slice(sparse.indices()),
-                sparse.values().map_or(&[][..], Values::bytes),
-            ]
-        };
-        let of_rows = self.weights.iter().chain(&self.offsets).map(|values| bytemuck::cast_slice(values));
-        [self.dense.values.bytes(), bytemuck::cast_slice(&self.labels)]
-            .into_iter()
-            .chain(self.sparse.iter().flat_map(of_sparse))
-            .chain(of_rows)
-    }
-
-    /// One row's weight.
-    pub fn weight(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[row])
-    }
-
-    /// Whether a row is in this fold.
-    pub fn is_in(&self, fold: Option<u8>, row: usize) -> bool {
-        self.folds.as_ref().is_some_and(|folds| Some(folds[row]) == fold)
-    }
-
-    /// One row's offset.
-    pub fn offset(&self, row: usize) -> f64 {
-        self.offsets.as_ref().map_or(0.0, |offsets| offsets[row])
-    }
-}
-
-/// The size of a matrix, which is all that a solver knows of it.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Shape {
-    /// The number of rows.
-    pub rows: usize,
-    /// Dense and sparse columns together.
-    pub columns: usize,
-    /// The dense columns, which come first.
-    pub dense_columns: usize,
-    /// Stored entries of the sparse columns.
-    pub sparse_values: usize,
-    /// The largest size among them.
-    pub largest_sparse_value: f64,
-    /// The total weight of each class.
-    pub class_weights: Vec<f64>,
-    /// The least weight above zero that a row gives to a class.
-    pub least_weight: f64,
-}
-
-impl Shape {
-    /// Logits for each row: one with two classes, else one for each class.
-    pub fn outputs(&self) -> usize {
-        if self.class_weights.len() == 2 { 1 } else { self.class_weights.len() }
-    }
-
-    /// Coefficients and intercepts together.
-    pub fn parameters(&self) -> usize {
-        self.outputs() * (self.columns + 1)
-    }
-
-    /// The values that a pass reads.
-    pub fn values(&self) -> usize {
-        self.rows * self.dense_columns + self.sparse_values
-    }
-
-    /// The number of sparse columns, which follow the dense ones.
-    pub fn sparse_columns(&self) -> usize {
-        self.columns - self.dense_columns
-    }
-
-    /// The mean loss of predicting each class's share for every row.
-    pub fn entropy(&self) -> f64 {
-        let shares = self.class_weights.iter().map(|weight| weight / self.weight());
-        shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
-    }
-
-    /// The shape with another's rows added.
-    pub fn joined(mut self, other: Self) -> Self {
-        self.rows += other.rows;
-        self.sparse_values += other.sparse_values;
-        self.largest_sparse_value = self.largest_sparse_value.max(other.largest_sparse_value);
-        crate::linalg::add_scaled(1.0, &other.class_weights, &mut self.class_weights);
-        Self { least_weight: self.least_weight.min(other.least_weight), ..self }
-    }
-
-    /// The sum of all weights, S.
-    pub fn weight(&self) -> f64 {
-        self.class_weights.iter().sum()
-    }
-}
 
 /// Some rows of one block.
 #[derive(Clone)]

@@ -60,7 +60,7 @@ impl Drop for Trail<'_> {
 
 impl super::Dense {
     /// Lets go of the pages of some rows.
-    pub fn release(&self, rows: Range<usize>, released: &mut Released) {
+    pub(crate) fn release(&self, rows: Range<usize>, released: &mut Released) {
         let all = 0..self.rows * self.columns;
         self.values.release(
             if self.order == Order::RowMajor { rows.start * self.columns..rows.end * self.columns } else { all },

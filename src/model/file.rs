@@ -3,13 +3,15 @@
 use super::Model;
 use crate::encode::{ColumnRule, Encoder, POOLED, Rule};
 use crate::error::{bad_input, printable};
+use crate::output::write_atomically;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
-use std::io::{BufWriter, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 const FORMAT: &str = "wlogit-model";
 const VERSION: u64 = 1;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Serialize)]
 struct Versioned<'a, Extra> {
@@ -25,6 +27,10 @@ struct Versioned<'a, Extra> {
 struct Version {
     format: Option<String>,
     version: Option<u64>,
+}
+
+fn content(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii_start()
 }
 
 impl Model {
@@ -47,13 +53,21 @@ impl Model {
 
     /// Opens a saved model.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let bytes = std::fs::read(&path).map_err(Error::io(&path))?;
+        let read = || {
+            let mut file = BufReader::new(std::fs::File::open(&path)?);
+            // A data file in the model's place may be huge, and its start is enough to refuse it.
+            let mut bytes = file.fill_buf()?.to_vec();
+            if content(&bytes).first().is_none_or(|&first| first == b'{') {
+                file.get_mut().read_to_end(&mut bytes)?;
+            }
+            Ok(bytes)
+        };
+        let bytes = read().map_err(Error::io(&path))?;
         Self::from_json(&bytes, &printable(&path.as_ref().to_string_lossy()))
     }
 
     /// Reads a model's JSON. `name` stands for it in messages.
     pub fn from_json(bytes: &[u8], name: &str) -> Result<Self> {
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::Input(format!(
                 "{name} is damaged: {}. Restore it, or train the model again",
@@ -62,7 +76,8 @@ impl Model {
         };
         let foreign =
             || Error::Input(format!("{name} is not a wlogit model. Give the file that `wlogit train -o` wrote"));
-        if !bytes.trim_ascii_start().starts_with(b"{") {
+        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+        if !content(bytes).starts_with(b"{") {
             return Err(foreign());
         }
         let Version { format, version } = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
@@ -124,28 +139,4 @@ impl Model {
             && self.coefficients.iter().all(|row| row.len() == width);
         (!fits).then_some("its features, coefficients and encoder do not match")
     }
-}
-
-/// Writes a file beside `path`, then moves it into place. A link is followed, and a device or pipe is written directly.
-pub fn write_atomically<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<T>) -> Result<T> {
-    let write = |file: &std::fs::File| {
-        let mut out = BufWriter::with_capacity(1 << 18, file);
-        let result = write(&mut out)?;
-        out.flush().map_err(Error::io(path)).map(|()| result)
-    };
-    let existing = path.metadata().ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return write(&std::fs::OpenOptions::new().write(true).open(path).map_err(Error::io(path))?);
-    }
-    let target = path.canonicalize().unwrap_or_else(|_| path.into());
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Made as any new file is, so that the user's umask applies.
-    let draft = tempfile::Builder::new().prefix(".wlogit-").make_in(folder, |draft| std::fs::File::create_new(draft));
-    let draft = draft.map_err(|error| Error::io(path)(error.kind().into()))?;
-    if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions()).map_err(Error::io(path))?;
-    }
-    let result = write(draft.as_file())?;
-    draft.persist(&target).map_err(|error| Error::io(path)(error.error))?;
-    Ok(result)
 }

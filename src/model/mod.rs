@@ -1,11 +1,13 @@
 //! The fitted model, its file, and prediction.
 
+mod array_scorer;
 mod file;
+mod locate;
+mod probability;
 mod score;
 mod table_scorer;
 
-pub use file::write_atomically;
-pub use score::{Ask, Scored};
+pub use score::{Ask, Predictions, Scored};
 
 use crate::encode::Encoder;
 use crate::solve::Status;
@@ -31,6 +33,7 @@ pub struct Model {
     /// What cross-validation saw, if it chose the penalty.
     pub path: Option<Path>,
     /// How data becomes features.
+    #[doc(hidden)]
     pub encoder: Encoder,
 }
 

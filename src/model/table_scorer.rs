@@ -1,5 +1,6 @@
 //! Applies a model's encoder and coefficients to the batches of a table.
 
+use super::locate::{columns_by_position, locator};
 use super::{Ask, Model, Scored};
 use crate::Result;
 use crate::encode::{self, ClassNames, ColumnRule, Encoder, MISSING, POOLED, RowColumns, Rule};
@@ -9,8 +10,6 @@ use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Lookup<K> = foldhash::HashMap<K, usize>;
-
-type Locator<'a> = Box<dyn Fn(&str) -> Option<usize> + 'a>;
 
 pub struct TableScorer<'a> {
     model: &'a Model,
@@ -71,14 +70,14 @@ impl<'a> Term<'a> {
 }
 
 impl<'a> TableScorer<'a> {
-    pub fn new(model: &'a Model, encoder: &'a Encoder, table: &'a dyn Table, ask: &'a Ask) -> Result<Self> {
-        let (columns, mut roles) = match encoder {
+    pub fn new(model: &'a Model, table: &'a dyn Table, ask: &'a Ask) -> Result<Self> {
+        let (columns, mut roles) = match &model.encoder {
             Encoder::Table(encoder) => {
                 (encoder.columns.iter().map(Cow::Borrowed).collect(), encoder.row_columns.clone())
             }
             Encoder::Array { .. } => (columns_by_position(model, table, ask)?, RowColumns::default()),
         };
-        let locate = locator(encoder, table, ask)?;
+        let locate = locator(&model.encoder, table, ask)?;
         let lacking: Vec<_> = columns
             .iter()
             .map(|column: &Cow<ColumnRule>| &column.name)
@@ -106,9 +105,7 @@ impl<'a> TableScorer<'a> {
             feature += column.width();
             terms.push(Term::new(model, column.clone(), feature - column.width()));
         }
-        for name in &ask.keep {
-            plan.push((table.find(name)?, Parse::Verbatim));
-        }
+        plan.extend(table.find_all(&Vec::from_iter(&ask.keep))?.into_iter().map(|column| (column, Parse::Verbatim)));
         let here =
             |name: &Option<String>| name.as_deref().and_then(&locate).map(|column| table.columns()[column].clone());
         roles = match ask.labels {
@@ -184,13 +181,8 @@ impl<'a> TableScorer<'a> {
         }
 
         if let Some(target) = self.roles.target.as_ref().filter(|_| self.roles.trials.is_none()) {
-            let classes = ClassNames(&self.model.classes);
-            let spellings = || facts.spellings.iter().map(String::as_str);
-            let class_of: Vec<_> = spellings().map(|label| classes.find_among(label, spellings())).collect();
-            for (row, label) in facts.labels.iter_mut().enumerate() {
-                let unknown = || classes.unknown(&batch.place.of(row, target), &facts.spellings[*label as usize]);
-                *label = class_of[*label as usize].ok_or_else(unknown)? as f32;
-            }
+            ClassNames(&self.model.classes)
+                .recode(&facts.spellings, &mut facts.labels, |row| batch.place.of(row, target))?;
         }
         let values = |&feature: &usize| {
             let index = self.terms.partition_point(|term| term.first_feature < feature);
@@ -234,65 +226,4 @@ impl<'a> TableScorer<'a> {
             .chain(unseen)
             .collect()
     }
-}
-
-/// A model that was trained on an array takes a table's columns in order, but for the target and those kept.
-fn columns_by_position<'a>(model: &Model, table: &dyn Table, ask: &Ask) -> Result<Vec<Cow<'a, ColumnRule>>> {
-    if ask.labels && ask.target.is_none() {
-        return Err(crate::Error::Usage(
-            "the model was trained on an array. Name the column of labels with --target".into(),
-        ));
-    }
-    let aside = ask.target.iter().chain(ask.keep.iter().filter(|_| table.columns().len() > model.width()));
-    let aside = aside.map(|name| table.find(name)).collect::<Result<Vec<_>>>()?;
-    let names = table.columns().iter().enumerate().filter(|(column, _)| !aside.contains(column));
-    let rule = Rule::Number { mean: f64::NAN, has_gaps: false, date_format: None };
-    let columns: Vec<_> =
-        names.map(|(_, name)| Cow::Owned(ColumnRule { name: name.clone(), rule: rule.clone() })).collect();
-    if columns.len() != model.width() {
-        bad_input!(
-            "{} has {} columns of features, but the model was trained on an array of {}",
-            table.name(),
-            columns.len(),
-            model.width()
-        );
-    }
-    Ok(columns)
-}
-
-/// Finds a training column in a table: by name, or by position if training had no names.
-fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Locator<'a>> {
-    let width = table.columns().len();
-    let trained = match encoder {
-        Encoder::Table(trained) if !trained.header => trained,
-        _ => {
-            let index: Lookup<&str> = table.columns().iter().map(String::as_str).zip(0..).collect();
-            // A column that the model needs under its own name cannot stand in for another.
-            let needed: Vec<usize> = if let Encoder::Table(trained) = encoder {
-                trained.columns.iter().filter_map(|column| index.get(column.name.as_str()).copied()).collect()
-            } else {
-                Vec::new()
-            };
-            let is_needed = move |column: usize| needed.contains(&column);
-            return Ok(Box::new(move |name| {
-                index.get(name).copied().or_else(|| table.position(name).filter(|&column| !is_needed(column)))
-            }));
-        }
-    };
-    // The columns after the target move up by one if it is absent.
-    let target = trained.row_columns.target.as_ref().and_then(|target| target.parse::<usize>().ok());
-    let absent = target.filter(|_| width + 1 == trained.width && !ask.labels);
-    if width != trained.width && absent.is_none() {
-        bad_input!(
-            "{} has {width} columns, but the model was trained on {} without names. Give the same columns",
-            table.name(),
-            trained.width
-        );
-    }
-    Ok(Box::new(move |name| {
-        let position: usize = name.parse().ok()?;
-        position
-            .checked_sub(1 + usize::from(absent.is_some_and(|target| position > target)))
-            .filter(|&column| column < width)
-    }))
 }

@@ -3,6 +3,7 @@
 use crate::error::printable;
 use crate::{Error, Result};
 use kuva::prelude::*;
+use std::path::Path;
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 const COLOURS: [&str; 10] =
@@ -61,15 +62,31 @@ impl From<Panel> for Chart {
 
 impl Chart {
     /// One panel above the other.
-    pub fn stacked(panels: [Panel; 2]) -> Self {
+    pub(super) fn stacked(panels: [Panel; 2]) -> Self {
         let (plots, layouts) = panels.into_iter().map(|panel| (panel.plots, panel.layout)).unzip();
         Self(Figure::new(2, 1).with_cell_size(860.0, 420.0).with_plots(plots).with_layouts(layouts).render())
     }
 
+    /// Writes SVG or PNG, as the name's ending says.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let bytes = if Self::is_png(path.as_ref())? { self.png()? } else { self.svg().into_bytes() };
+        crate::output::save(path.as_ref(), &bytes)
+    }
+
+    /// Fails unless the name is that of a picture.
+    pub(crate) fn is_png(path: &Path) -> Result<bool> {
+        match path.extension().unwrap_or_default().to_ascii_lowercase() {
+            ending if ending == "svg" || ending == "png" => Ok(ending == "png"),
+            _ => Err(Error::Usage("the output's name must end in .svg or .png".into())),
+        }
+    }
+
+    /// The picture as SVG.
     pub fn svg(&self) -> String {
         SvgBackend::new().render_scene(&self.0)
     }
 
+    /// The picture as PNG.
     pub fn png(&self) -> Result<Vec<u8>> {
         let pixels = kuva::backend::raster::RasterBackend::new().with_scale(2.0).render_scene(&self.0);
         pixels.map_err(|cause| Error::Input(format!("the picture could not be drawn ({cause}). Try SVG")))

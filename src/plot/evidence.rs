@@ -3,8 +3,8 @@
 use super::chart::MOST_SERIES;
 use crate::encode::{Encoder, Rule};
 use crate::model::{Ask, Scored};
-use crate::stats::Outcomes;
-use crate::{Model, Result, Source, random};
+use crate::stats::{BatchOutcomes, Outcomes};
+use crate::{Metrics, Model, Result, Source, random};
 
 const BINS: usize = 1 << 14;
 const SAMPLE_ROWS: usize = 1_500;
@@ -27,6 +27,7 @@ pub struct SampledRow {
     pub values: Vec<f64>,
 }
 
+#[doc(hidden)]
 #[derive(Default)]
 pub struct Evidence {
     /// For each of the first few outputs, from the lowest probability up.
@@ -36,7 +37,7 @@ pub struct Evidence {
     /// Means over all rows: of each output's logit, and of each of `features`.
     pub mean_logits: Vec<f64>,
     pub mean_values: Vec<f64>,
-    pub outcomes: Outcomes,
+    pub metrics: Option<Metrics>,
     pub notes: Vec<String>,
 }
 
@@ -45,7 +46,6 @@ struct Share {
     /// (bin, p) for each row and charted output.
     bins: Vec<(u16, f32)>,
     sample: Vec<SampledRow>,
-    outcomes: Outcomes,
     scored: Scored,
 }
 
@@ -61,18 +61,14 @@ fn candidates(model: &Model) -> Vec<usize> {
             firsts.filter(|(_, column)| matches!(column.rule, Rule::Number { .. })).map(|(first, _)| first).collect()
         }
     };
-    let strength = |j: usize| {
-        let error =
-            |k: usize| model.standard_errors.as_ref().and_then(|errors| errors.coefficients[k][j]).unwrap_or(1.0);
-        (0..model.outputs()).map(|k| (model.coefficients[k][j] / error(k)).abs()).fold(0.0, f64::max)
-    };
+    let strength = |j: usize| (0..model.outputs()).map(|k| model.strength(k, j)).fold(0.0, f64::max);
     numeric.sort_by_cached_key(|&j| std::cmp::Reverse(strength(j).to_bits()));
     numeric
 }
 
 impl Evidence {
-    /// `chosen` names the boundary's features, if the user has a wish. Outcomes are kept only `with_outcomes`.
-    pub fn gather(model: &Model, source: &Source, ask: Ask, chosen: &[String], with_outcomes: bool) -> Result<Self> {
+    /// `chosen` names the boundary's features, if the user has a wish.
+    pub fn gather(model: &Model, source: &Source, ask: Ask, chosen: &[String], with_metrics: bool) -> Result<Self> {
         let mut features = candidates(model);
         if !chosen.is_empty() {
             let find = |name: &String| {
@@ -94,24 +90,25 @@ impl Evidence {
             features: features.clone(),
             ..Self::default()
         };
-        let mut total = 0.0;
-        let share = |scored: Scored| Share::of(scored, model, with_outcomes);
-        all.notes = model.score(source, &Ask { labels: true, features, ..ask }, share, |share| {
+        let (mut total, mut outcomes) = (0.0, with_metrics.then(|| Outcomes::new(&model.classes, ask.memory)));
+        let of_batch =
+            |scored| (with_metrics.then(|| BatchOutcomes::of(&scored, model.classes.len())), Share::of(scored, model));
+        all.notes = model.score(source, &Ask { labels: true, features, ..ask }, of_batch, |(batch, share)| {
             total += all.add(share);
-            Ok(())
+            outcomes.iter_mut().zip(batch).try_for_each(|(outcomes, batch)| outcomes.add(batch))
         })?;
         if total == 0.0 {
             crate::error::bad_input!("the data has no labelled rows to draw");
         }
         all.mean_logits.iter_mut().chain(&mut all.mean_values).for_each(|sum| *sum /= total);
-        Ok(all)
+        Ok(Self { metrics: outcomes.map(Outcomes::metrics).transpose()?, ..all })
     }
 
     /// Returns the batch's weight.
-    fn add(&mut self, Share { bins, sample, outcomes, scored }: Share) -> f64 {
+    fn add(&mut self, Share { bins, sample, scored }: Share) -> f64 {
         let (outputs, mut total) = (self.mean_logits.len(), 0.0);
         for (row, (bins, &label)) in bins.chunks(self.histograms.len()).zip(&scored.labels).enumerate() {
-            let weight = scored.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            let weight = scored.weight(row);
             for (output, (histogram, &(bin, p))) in self.histograms.iter_mut().zip(bins).enumerate() {
                 let (bin, y) = (
                     &mut histogram[usize::from(bin)],
@@ -127,13 +124,12 @@ impl Evidence {
         self.sample.extend(sample);
         self.sample.sort_by_key(|row| row.key);
         self.sample.truncate(SAMPLE_ROWS);
-        self.outcomes.add(outcomes);
         total
     }
 }
 
 impl Share {
-    fn of(scored: Scored, model: &Model, with_outcomes: bool) -> Self {
+    fn of(scored: Scored, model: &Model) -> Self {
         let (outputs, mut bins) = (model.outputs(), Vec::new());
         for (logits, p) in
             scored.logits.chunks(outputs).zip(model.probabilities(&scored.logits).chunks(model.classes.len()))
@@ -149,8 +145,10 @@ impl Share {
         }
         // Keeping the rows with the smallest keys is a uniform sample, however the data is cut into batches.
         let seed = random::derive(crate::linalg::sum(&scored.logits).to_bits(), 0);
-        let mut keys: Vec<(u32, usize)> =
-            (0..scored.labels.len()).map(|row| (random::derive(seed.into(), row as u32), row)).collect();
+        let mut keys: Vec<(u32, usize)> = (0..scored.labels.len())
+            .filter(|&row| scored.weight(row) > 0.0)
+            .map(|row| (random::derive(seed.into(), row as u32), row))
+            .collect();
         if keys.len() > SAMPLE_ROWS {
             keys.select_nth_unstable(SAMPLE_ROWS);
             keys.truncate(SAMPLE_ROWS);
@@ -160,7 +158,6 @@ impl Share {
             class: scored.labels[row].round() as usize,
             values: scored.features.iter().map(|values| values[row]).collect(),
         };
-        let outcomes = if with_outcomes { Outcomes::of(&scored, model.classes.len()) } else { Outcomes::default() };
-        Self { bins, sample: keys.into_iter().map(row).collect(), outcomes, scored }
+        Self { bins, sample: keys.into_iter().map(row).collect(), scored }
     }
 }

@@ -9,11 +9,13 @@ mod of_model;
 pub use chart::Chart;
 pub use evidence::Evidence;
 
-use crate::{Error, Model, Result};
+use crate::error::{listed, quoted};
+use crate::{Error, Model, Result, Source};
+use clap::ValueEnum;
 
 /// What to draw.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Plot {
     /// The decision boundary over two features of the data, with the others at their means
     Boundary,
     /// The objective after each step
@@ -30,15 +32,34 @@ pub enum Kind {
     Path,
 }
 
-impl Kind {
-    pub fn needs_data(self) -> bool {
+impl Model {
+    /// Draws one picture. The boundary and the curves need labelled data.
+    pub fn plot(&self, plot: Plot, data: Option<&Source>) -> Result<Chart> {
+        let gather = |data| Evidence::gather(self, data, Default::default(), &[], false);
+        plot.draw(self, data.filter(|_| plot.needs_data()).map(gather).transpose()?.as_ref())
+    }
+}
+
+impl std::str::FromStr for Plot {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let names =
+            Self::value_variants().iter().filter_map(|plot| Some(plot.to_possible_value()?.get_name().to_owned()));
+        ValueEnum::from_str(name, true)
+            .map_err(|_| Error::Usage(format!("there is no plot {}. Use one of {}", quoted(name), listed(names))))
+    }
+}
+
+impl Plot {
+    pub(crate) fn needs_data(self) -> bool {
         matches!(self, Self::Boundary | Self::Roc | Self::Pr | Self::Calibration)
     }
 
+    #[doc(hidden)]
     pub fn draw(self, model: &Model, evidence: Option<&Evidence>) -> Result<Chart> {
-        let evidence = || {
-            evidence.ok_or_else(|| Error::Usage("this plot needs labelled data. Name a file after the model".into()))
-        };
+        let evidence =
+            || evidence.ok_or_else(|| Error::Usage("this plot needs labelled data. Give some beside the model".into()));
         match self {
             Self::Boundary => boundary::draw(model, evidence()?),
             Self::Roc => Ok(curves::roc(model, evidence()?)),

@@ -187,6 +187,28 @@ impl Batch {
         Self { rows: place.numbers.len(), columns, place }
     }
 
+    /// A copy of some rows. It has only their levels, and no stray that comes after them.
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        let numbers = self.place.numbers[rows.clone()].to_vec();
+        let slice = |column: &Column| match column {
+            Column::Numbers(all) => Column::Numbers(Numbers {
+                values: all.values[rows.clone()].to_vec(),
+                stray: all.stray.clone().filter(|(line, _)| numbers.last().is_some_and(|last| line <= last)),
+                formatted: all.formatted.clone(),
+            }),
+            Column::Text(all) => {
+                let mut used = IndexSet::<u32, foldhash::fast::RandomState>::default();
+                let codes = all.codes[rows.clone()].iter().map(|&code| used.insert_full(code).0 as u32).collect();
+                Column::Text(Text {
+                    codes,
+                    levels: used.iter().map(|&code| all.levels[code as usize].clone()).collect(),
+                })
+            }
+        };
+        let columns = self.columns.iter().map(slice).collect();
+        Self { rows: rows.len(), columns, place: Place { file: self.place.file.clone(), numbers, ..self.place } }
+    }
+
     /// Keeps the rows that are marked.
     pub fn retain(&mut self, keep: &[bool]) {
         fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {

@@ -1,13 +1,17 @@
 //! Cuts a stream of text into chunks of whole records, which can be parsed independently.
 
 use super::file::DataFile;
-use crate::Result;
-use crate::error::bad_input;
+use crate::{Error, Result};
 use std::io::Read;
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// The longest record. Past it, a quote was left open or the file is not text.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
+
+pub fn too_long(file: &str, line: u64) -> Error {
+    let limit = MAX_RECORD_BYTES >> 20;
+    Error::Input(format!("{file}, line {line}: this row is over {limit} MiB long. Look for a quote that is not closed"))
+}
 
 /// Whole records.
 pub struct Chunk {
@@ -62,10 +66,7 @@ impl<'a, Cut: Fn(&[u8]) -> Option<usize>> Chunks<'a, Cut> {
                 break;
             }
             if bytes.len() >= MAX_RECORD_BYTES {
-                let (name, line, limit) = (&self.file.name, self.line, MAX_RECORD_BYTES >> 20);
-                bad_input!(
-                    "{name}, line {line}: this row is over {limit} MiB long. Look for a quote that is not closed"
-                );
+                return Err(too_long(&self.file.name, self.line));
             }
             wanted = bytes.len();
         }
@@ -93,4 +94,10 @@ pub fn after_last_line(bytes: &[u8]) -> Option<usize> {
 pub fn count_lines(bytes: &[u8]) -> u64 {
     let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
     (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
+}
+
+/// Where the next line starts, given where this one's text ends.
+#[inline]
+pub fn past_line_end(bytes: &[u8], end: usize) -> usize {
+    end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 }
 }

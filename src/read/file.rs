@@ -1,11 +1,12 @@
 //! An input file: its bytes, mapped or as decoded text, as often as they are needed.
 
+use super::handle::Handle;
 use super::{Format, ReadOptions};
 use crate::error::{bad_input, printable};
 use crate::matrix::Buffer;
 use crate::{Error, Result};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,48 +24,12 @@ enum Origin {
 
 type Reader = Box<dyn Read + Send>;
 
-/// An open file, with a position of its own.
-pub struct Handle {
-    file: Arc<File>,
-    position: u64,
-    pub length: u64,
-}
-
-impl Handle {
-    pub fn at(&self, position: u64) -> Self {
-        Self { file: self.file.clone(), position, length: self.length }
-    }
-}
-
-impl Read for Handle {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let count = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.position)?;
-        #[cfg(windows)]
-        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.position)?;
-        self.position += count as u64;
-        Ok(count)
-    }
-}
-
-impl Seek for Handle {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(offset) => self.length.checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-        };
-        self.position = position.ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(self.position)
-    }
-}
-
 /// The files that these paths stand for. A folder gives its parts in order of name, but for hidden and empty ones.
-pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub fn expand(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for path in paths {
+    for path in paths.iter().map(AsRef::as_ref) {
         if !path.is_dir() {
-            files.push(path.clone());
+            files.push(path.into());
             continue;
         }
         let is_shown = |entry: &walkdir::DirEntry| {
@@ -87,7 +52,7 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 impl DataFile {
-    pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+    pub fn open_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Self>> {
         if paths.is_empty() {
             return Err(Error::Usage("no data file was given".into()));
         }
@@ -128,7 +93,7 @@ impl DataFile {
             Origin::Path(path) => File::open(path)?.into(),
             Origin::Copy(copy) => copy.clone(),
         };
-        Ok(Handle { length: file.metadata()?.len(), file, position: 0 })
+        Handle::new(file)
     }
 
     /// The content, and whether it had to be decompressed.

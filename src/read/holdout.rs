@@ -2,7 +2,7 @@
 
 use super::number::Style;
 use super::{Array, Batch, Job, Jobs, Parse, Source, Table};
-use crate::engine::Cancel;
+use crate::Cancel;
 use crate::{Error, Result, linalg, random};
 use std::sync::Arc;
 
@@ -22,19 +22,15 @@ impl Source {
         }
         let (seed, cancel) = (random::derive(seed, u32::MAX), Cancel::default());
         let takes = move |held_out: bool, row: usize| (f64::from(random::uniform(seed, row)) < fraction) == held_out;
-        let by_weight = |array: &Array| {
-            [false, true].map(|held_out| {
+        let by_weight = |held_out: bool| {
+            self.reweighed(move |array| {
                 let weight = |row: usize| {
                     f64::from(takes(held_out, row)) * array.weights.as_ref().map_or(1.0, |weights| weights[row])
                 };
-                Source::Array(Array { weights: Some(linalg::tabulate(array.rows(), weight).into()), ..array.clone() })
+                Ok(Array { weights: Some(linalg::tabulate(array.rows(), weight).into()), ..array })
             })
         };
-        let table = match self {
-            Self::Array(array) => return Ok(by_weight(array)),
-            Self::Libsvm(text) => return Ok(by_weight(&text.read(false, &Default::default(), &cancel)?)),
-            Self::Table(table) => table,
-        };
+        let Self::Table(table) = self else { return Ok([by_weight(false)?, by_weight(true)?]) };
         let counted: Jobs<usize> = Box::new(table.jobs(&[]).map(|job| {
             job.map(|job| -> Job<usize> {
                 Box::new(|emit| {

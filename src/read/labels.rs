@@ -27,14 +27,20 @@ pub struct Labels {
 
 impl Labels {
     /// Reads an NPY vector, or a text file with one label on each line.
-    pub fn open(path: &Path, rows: usize) -> Result<Self> {
+    pub(super) fn open(path: &Path, rows: usize) -> Result<Self> {
         let file = DataFile::open(path)?;
         let labels = if file.format(&ReadOptions::default())? == Format::Npy {
             Self::from_npy(&Npy::parse(&file.name, file.map()?)?)?
         } else {
             let mut text = String::new();
             file.text(&ReadOptions::default())?.read_to_string(&mut text).map_err(|error| file.fault(error))?;
-            Self::from_names(&file.name, text.trim_end().lines().map(str::trim))?
+            let labels = Self::from_names(&file.name, text.trim_end().lines().map(str::trim))?;
+            let is_gap =
+                Vec::from_iter(labels.names.iter().map(|name| super::number::Style::default().is_missing(name)));
+            if let Some(row) = labels.codes.iter().position(|&code| is_gap[code as usize]) {
+                bad_input!("{}, line {}: the label is missing. Give it a class, or remove the row", file.name, row + 1);
+            }
+            labels
         };
         if labels.codes.len() != rows {
             bad_input!(
@@ -115,7 +121,7 @@ impl Labels {
     }
 
     /// Each row's class, given the class of each name.
-    pub fn classes(&self, class_of_name: &[usize]) -> Buffer<f32> {
+    pub(crate) fn classes(&self, class_of_name: &[usize]) -> Buffer<f32> {
         if class_of_name.iter().enumerate().all(|(code, &class)| code == class) {
             return self.codes.clone();
         }

@@ -1,21 +1,27 @@
 //! LIBSVM text: a label, then `index:value` for each non-zero feature.
 
-use super::chunks::{Chunk, Chunks, after_last_line};
+use super::chunks::{Chunk, Chunks, after_last_line, past_line_end};
 use super::file::DataFile;
-use super::{Array, ArrayPart, Job, Jobs, Labels, MAX_SPARSE_COLUMNS, ReadOptions, TextBuilder, check_class_count};
+use super::{Array, ArrayPart, Job, Jobs, Labels, MAX_FEATURES, ReadOptions, TextBuilder, check_class_count};
+use crate::Cancel;
 use crate::Result;
-use crate::engine::Cancel;
 use crate::error::{bad_input, quoted};
+use crate::matrix::SMALL_DATA;
 use crate::matrix::{Dense, Sparse};
-use crate::solve::SMALL_DATA;
 use indexmap::IndexSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// Files of LIBSVM text.
+#[derive(Clone)]
 pub struct Libsvm {
-    pub(super) files: Vec<DataFile>,
+    pub(super) files: Arc<[DataFile]>,
     pub(super) options: ReadOptions,
+    /// What is to be done to the rows' weights, once their number is known.
+    pub(super) reweighings: Vec<Reweigh>,
 }
+
+pub(super) type Reweigh = Arc<dyn Fn(Array) -> Result<Array> + Send + Sync>;
 
 /// Consecutive rows. Their columns are the indices as written.
 pub struct LibsvmRows {
@@ -47,6 +53,11 @@ pub fn is_libsvm(head: &[u8]) -> bool {
 }
 
 impl Libsvm {
+    /// Whether the rows have weights. Only [`Self::read`] gives those.
+    pub fn is_weighted(&self) -> bool {
+        !self.reweighings.is_empty()
+    }
+
     /// The files, in parts that can be parsed at the same time.
     pub fn jobs(&self) -> Jobs<'_, LibsvmRows> {
         Box::new(self.files.iter().flat_map(|file| -> Jobs<'_, LibsvmRows> {
@@ -98,7 +109,8 @@ impl Libsvm {
         let first_index = u32::from(!has_zero.into_inner());
         let columns = all().map(Sparse::width).max().unwrap_or(0).saturating_sub(first_index as usize);
         let labels = Some(Labels { names: names.into_iter().collect(), codes: codes.into() });
-        Ok(Array { parts, columns, first_index: Some(first_index), labels, weights: None })
+        let array = Array { parts, columns, first_index: Some(first_index), labels, weights: None };
+        self.reweighings.iter().try_fold(array, |array, reweigh| reweigh(array))
     }
 }
 
@@ -110,7 +122,7 @@ fn parse(name: &str, Chunk { bytes, first_line }: &Chunk) -> Result<LibsvmRows> 
     while !rest.is_empty() {
         let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
         let mut row = rest[..memchr::memchr(b'#', &rest[..end]).unwrap_or(end)].trim_ascii();
-        rest = rest.get(end + if rest[end..].starts_with(b"\r\n") { 2 } else { 1 }..).unwrap_or_default();
+        rest = rest.get(past_line_end(rest, end)..).unwrap_or_default();
         line += 1;
         if row.is_empty() {
             continue;
@@ -177,8 +189,8 @@ fn entry(text: &[u8]) -> Result<(u32, f64, usize), String> {
         Some((value, _)) if !value.is_finite() => {
             Err("has a value that is not finite. Correct it, or leave the entry out".into())
         }
-        Some(_) if index > MAX_SPARSE_COLUMNS as u64 => {
-            Err(format!("has an index over the limit of {MAX_SPARSE_COLUMNS}. Renumber or hash the features"))
+        Some(_) if index > MAX_FEATURES as u64 => {
+            Err(format!("has an index over the limit of {MAX_FEATURES}. Renumber or hash the features"))
         }
         Some((value, end)) => Ok((index as u32, value, end)),
         None => Err(MALFORMED.into()),

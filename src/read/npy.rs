@@ -98,6 +98,7 @@ pub fn open(file: &DataFile) -> Result<(ArrayPart, usize)> {
             npy.shape
         ),
     };
+    super::array::check_width(&npy.name, columns)?;
     Ok((
         ArrayPart { dense: Dense::new(npy.values()?, rows, columns, npy.order), sparse: None, name: npy.name },
         columns,

@@ -14,12 +14,12 @@ pub enum Decimal {
 
 impl Decimal {
     /// The mark itself.
-    pub fn mark(self) -> u8 {
+    pub(crate) fn mark(self) -> u8 {
         if self == Self::Point { b'.' } else { b',' }
     }
 
     /// The other convention.
-    pub fn other(self) -> Self {
+    pub(crate) fn other(self) -> Self {
         if self == Self::Point { Self::Comma } else { Self::Point }
     }
 }

@@ -18,14 +18,12 @@ mod start;
 pub use alias::aliased;
 pub use descent::Descent;
 
+use crate::Cancel;
 use crate::Result;
-use crate::engine::{Cancel, Engine, Precision};
+use crate::engine::{Engine, Precision};
 use crate::linalg::Symmetric;
 use objective::Objective;
 use serde::{Deserialize, Serialize};
-
-/// Data with at most this many values is finished in f64, to the last digit.
-pub const SMALL_DATA: usize = 1_000_000;
 
 /// What is minimised, besides the loss. `ridge`, `lasso` and `held` serve every output. They have an entry for the intercept, then one for each column.
 #[derive(Clone, Debug)]

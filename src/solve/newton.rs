@@ -7,11 +7,11 @@ use super::metric::{Metric, OutputMetric};
 use super::objective::{Objective, Point};
 use super::plan::{self, Plan};
 use super::start::{self, Start};
-use super::{Problem, SMALL_DATA, Solution, Status, Waypoint, proximal};
+use super::{Problem, Solution, Status, Waypoint, proximal};
 use crate::Result;
 use crate::engine::{Precision, Want};
-use crate::error::bad_input;
 use crate::linalg::dot;
+use crate::matrix::SMALL_DATA;
 
 /// f32 sums no longer resolve a pivot below this.
 pub const LEAST_F32_PIVOT: f64 = 2e-5;
@@ -374,7 +374,7 @@ pub fn evaluate_finite(objective: &mut Objective, theta: &[f64], want: Want) -> 
         if point.is_finite() {
             return Ok(point);
         } else if !objective.use_f64() {
-            bad_input!("the data holds values so large that their squares overflow. Rescale or remove them");
+            return Err(crate::Error::squares_overflow());
         }
     }
 }

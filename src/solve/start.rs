@@ -1,9 +1,10 @@
 //! Where to start: the optimum of a sample where rows are plentiful, else the intercept alone.
 
 use super::objective::Objective;
-use super::{Problem, SMALL_DATA, Settings};
+use super::{Problem, Settings};
 use crate::engine::Engine;
 use crate::matrix::Draw;
+use crate::matrix::SMALL_DATA;
 use crate::{Result, random};
 
 const SAMPLE_SHARE: f64 = 1.0 / 16.0;

@@ -1,52 +1,10 @@
-//! Standard errors from the exact Hessian, and the tests and intervals that follow from them.
+//! The tests and intervals of a model's estimates, and how well it fits.
 
-use crate::linalg::{Symmetric, add_scaled, dot};
 use crate::model::Model;
 use serde::Serialize;
 
 /// The 97.5% point of the standard normal distribution.
 const Z_95: f64 = 1.959_963_984_540_054;
-
-/// The inverse of the information, on the parameters that were estimated.
-pub struct Covariance {
-    /// Each parameter's row of `root`, and what it was scaled by.
-    places: Vec<Option<(usize, f64)>>,
-    root: Symmetric,
-}
-
-impl Covariance {
-    /// Returns `None` if the information, with `ridge` added to its diagonal, is singular.
-    pub fn new(
-        information: &Symmetric,
-        is_estimated: impl Fn(usize) -> bool,
-        ridge: impl Fn(usize) -> f64,
-    ) -> Option<Self> {
-        let kept = (0..information.side).filter(|&index| is_estimated(index));
-        let kept: Vec<(usize, f64)> =
-            kept.map(|index| (index, (information.at(index, index) + ridge(index)).powf(-0.5))).collect();
-        let scaled = Symmetric::from_rows(kept.len(), |a, row| {
-            row.iter_mut()
-                .zip(&kept[a..])
-                .for_each(|(entry, (other, scale))| *entry = information.at(kept[a].0, *other) * kept[a].1 * scale);
-            row[0] = 1.0;
-        });
-        let mut places = vec![None; information.side];
-        kept.iter().enumerate().for_each(|(row, &(index, scale))| places[index] = Some((row, scale)));
-        let factor = scaled.cholesky().filter(|_| kept.iter().all(|(_, scale)| scale.is_finite()))?;
-        Some(Self { places, root: factor.inverse_factor() })
-    }
-
-    /// The standard error of Σ factor·θ[index].
-    pub fn deviation(&self, terms: impl IntoIterator<Item = (usize, f64)>) -> f64 {
-        let mut image = vec![0.0; self.root.side];
-        for ((row, scale), factor) in
-            terms.into_iter().filter_map(|(index, factor)| Some((self.places[index]?, factor)))
-        {
-            add_scaled(factor * scale, self.root.row(row), &mut image[row..]);
-        }
-        dot(&image, &image).sqrt()
-    }
-}
 
 /// One parameter.
 #[derive(Clone, Debug, Serialize)]
@@ -88,7 +46,7 @@ pub struct Goodness {
 
 impl Model {
     /// The estimate for a feature or, with `None`, for the intercept.
-    pub fn estimate(&self, output: usize, feature: Option<usize>) -> Estimate {
+    pub(crate) fn estimate(&self, output: usize, feature: Option<usize>) -> Estimate {
         let estimate = feature.map_or(self.intercepts[output], |j| self.coefficients[output][j]);
         let error = self
             .standard_errors
@@ -114,10 +72,15 @@ impl Model {
         })
     }
 
-    /// The (output, feature) of the strongest non-zero coefficients: by |z| where there is one, else by size.
-    pub fn strongest(&self, count: usize) -> Vec<(usize, usize)> {
-        let error = |(k, j): (usize, usize)| self.standard_errors.as_ref().and_then(|errors| errors.coefficients[k][j]);
-        let strength = |&(k, j): &(usize, usize)| (self.coefficients[k][j] / error((k, j)).unwrap_or(1.0)).abs();
+    /// |z| where there is one, else the coefficient's size.
+    pub(crate) fn strength(&self, output: usize, feature: usize) -> f64 {
+        let error = self.standard_errors.as_ref().and_then(|errors| errors.coefficients[output][feature]);
+        (self.coefficients[output][feature] / error.unwrap_or(1.0)).abs()
+    }
+
+    /// The (output, feature) of the strongest non-zero coefficients.
+    pub(crate) fn strongest(&self, count: usize) -> Vec<(usize, usize)> {
+        let strength = |&(k, j): &(usize, usize)| self.strength(k, j);
         let all = (0..self.outputs()).flat_map(|k| (0..self.width()).map(move |j| (k, j)));
         let mut all: Vec<_> = all.filter(|&(k, j)| self.coefficients[k][j] != 0.0).collect();
         if count < all.len() {

@@ -1,7 +1,11 @@
 //! Measures of a fitted model.
 
+mod covariance;
 mod inference;
 mod metrics;
+mod outcomes;
 
-pub use inference::{Covariance, Estimate, Goodness};
-pub use metrics::{BinaryMetrics, Metrics, Outcomes};
+pub use covariance::Covariance;
+pub use inference::{Estimate, Goodness};
+pub use metrics::{BinaryMetrics, Metrics};
+pub use outcomes::{BatchOutcomes, Outcomes};

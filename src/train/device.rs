@@ -48,15 +48,14 @@ impl std::str::FromStr for Device {
 
 /// The seconds that a fit is expected to take. These are constants, so that a choice never depends on a clock.
 #[derive(Clone, Copy, Debug)]
-pub struct Estimate {
-    /// On the CPU.
-    pub cpu: f64,
-    /// On the GPU, with start-up and upload.
-    pub gpu: f64,
+struct Estimate {
+    cpu: f64,
+    /// With start-up and upload.
+    gpu: f64,
 }
 
 /// The cost model, for an adapter of this kind.
-pub fn estimate(shape: &Shape, kind: AdapterKind) -> Estimate {
+fn estimate(shape: &Shape, kind: AdapterKind) -> Estimate {
     const START_SECONDS: f64 = 0.4;
     let threads = rayon::current_num_threads() as f64;
     let (dense, sparse) = (4.0 * (shape.rows * shape.dense_columns) as f64, 4.0 * shape.sparse_values as f64);
@@ -70,7 +69,7 @@ pub fn estimate(shape: &Shape, kind: AdapterKind) -> Estimate {
 
 impl Device {
     /// What `auto` means for a matrix. Adapters are not even listed unless the best kind would win.
-    pub fn for_shape(shape: &Shape) -> Self {
+    pub(crate) fn for_shape(shape: &Shape) -> Self {
         let wins = |kind| Some(estimate(shape, kind)).is_some_and(|seconds| seconds.gpu < seconds.cpu);
         let found =
             || gpu::adapters().first().is_some_and(|best| best.kind != AdapterKind::Software && wins(best.kind));
@@ -78,7 +77,7 @@ impl Device {
     }
 
     /// The numbers of the adapters that it names.
-    pub fn adapters(&self) -> &[usize] {
+    pub(crate) fn adapters(&self) -> &[usize] {
         match self {
             Self::Gpu(number) => std::slice::from_ref(number),
             Self::Gpus(numbers) => numbers,
@@ -126,10 +125,7 @@ impl super::Options {
                 match on_gpus(&[0], notes) {
                     Ok(gpu) => Box::new(Fallback::new(Box::new(gpu), cpu())),
                     Err(error) => {
-                        notes.push(format!(
-                            "went on with the CPU, after {}",
-                            error.to_string().trim_end_matches(gpu::ADVICE)
-                        ));
+                        notes.push(format!("went on with the CPU, after {}", error.gpu_cause().ok_or(error)?));
                         cpu()
                     }
                 }

@@ -12,9 +12,10 @@ pub use options::{Method, Options, Penalty};
 use crate::encode::{self, Encoded};
 use crate::engine::{Engine, Precision};
 use crate::error::{bad_input, quoted};
+use crate::matrix::SMALL_DATA;
 use crate::model::Model;
 use crate::read::Source;
-use crate::solve::{self, Descent, Progress, SMALL_DATA, Settings, Solution, Status};
+use crate::solve::{self, Descent, Progress, Settings, Solution, Status};
 use crate::{Error, Result};
 use setup::{Remedy, Setup};
 

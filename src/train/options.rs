@@ -1,8 +1,8 @@
 //! What a user may choose about a fit.
 
 use super::Device;
+use crate::Cancel;
 use crate::encode::ColumnOptions;
-use crate::engine::Cancel;
 use crate::{Error, Result};
 
 /// How strongly coefficients are shrunk.

@@ -3,7 +3,7 @@
 use super::{Method, Penalty, Task};
 use crate::Result;
 use crate::encode::Encoded;
-use crate::error::{bad_input, listed};
+use crate::error::listed;
 use crate::matrix::Summary;
 use crate::model::{AppliedPenalty, Path};
 use crate::solve::{self, Problem};
@@ -49,7 +49,7 @@ impl Setup {
             .flat_map(|summary| &summary.columns)
             .any(|column| !(column.mean + column.deviation).is_finite())
         {
-            bad_input!("the data holds values so large that their squares overflow. Rescale or remove them");
+            return Err(crate::Error::squares_overflow());
         }
         Self::with_summary(task, summary)
     }

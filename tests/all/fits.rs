@@ -112,7 +112,7 @@ fn more_columns_than_a_gram_matrix_takes() {
     for device in devices() {
         let model = fit(&problem.source(false), Options { device, ..options.clone() });
         assert_eq!(model.fit.status, Status::Converged);
-        let logits = model.logits(&problem.source(false)).unwrap();
+        let logits = model.predict(&problem.source(false)).unwrap().logits;
         let residuals: Vec<f64> =
             logits.iter().zip(&problem.y).map(|(z, &y)| 1.0 / (1.0 + (-z).exp()) - y as f64).collect();
         for (j, &w) in model.coefficients[0].iter().enumerate() {

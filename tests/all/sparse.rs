@@ -259,7 +259,7 @@ fn one_hot_fields_with_many_levels_take_few_passes() {
         assert!(model.fit.status == Status::Converged && model.fit.passes <= 18.0, "{:?}", model.fit);
         // S·F is 2-strongly convex in w, so the gap is at most |∇|²/4.
         let mut gradient: Vec<f64> = model.coefficients[0].iter().map(|w| 2.0 * w).collect();
-        for ((z, &y), row) in model.logits(&source).unwrap().iter().zip(&y).zip(indices.chunks(7)) {
+        for ((z, &y), row) in model.predict(&source).unwrap().logits.iter().zip(&y).zip(indices.chunks(7)) {
             row.iter().for_each(|&j| gradient[j as usize] += 1.0 / (1.0 + (-z).exp()) - f64::from(y));
         }
         let bound = gradient.iter().map(|g| g * g).sum::<f64>() / 4.0 / rows as f64;

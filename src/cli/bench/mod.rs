@@ -3,9 +3,10 @@
 mod generate;
 mod measure;
 
-use super::show::{self, Screen};
-use super::train::FitFlags;
+use super::fit_flags::FitFlags;
+use super::screen::Screen;
 use crate::engine::gpu::{self, AdapterKind};
+use crate::show;
 use crate::{Device, Options, Penalty, Result};
 use generate::Workload;
 use measure::Timing;

@@ -4,8 +4,9 @@ mod parquet;
 mod text;
 
 use super::flags::{self, Reading};
-use super::show::Screen;
-use crate::model::{Ask, Scored, write_atomically};
+use super::screen::Screen;
+use crate::model::{Ask, Scored};
+use crate::output::write_atomically;
 use crate::read::Text;
 use crate::{Error, Model, Result, Source};
 use std::io::{IsTerminal, Write};

@@ -1,7 +1,8 @@
 //! The Gram matrix of the rows that a pass has drawn.
 
+use crate::Cancel;
 use crate::Result;
-use crate::engine::{Cancel, Gram, Groups};
+use crate::engine::{Gram, Groups};
 use crate::linalg::{PARALLEL_SIDE, Symmetric};
 use crate::matrix::{Block, Matrix, Trail};
 use crate::simd::{MAX_LANES, Real};

@@ -1,10 +1,12 @@
 //! One adapter's share of the rows. What fits stays on it, and the rest streams through on each pass.
 
-use super::adapter::Context;
+use super::Context;
 use super::recorder::{Recorder, Results, Workspace};
-use super::upload::{self, Shard, Uploader};
+use super::upload::{self, Shard};
+use super::uploader::Uploader;
 use super::{Tuning, pass, softmax};
-use crate::engine::{Cancel, Request, Sums};
+use crate::Cancel;
+use crate::engine::{Request, Sums};
 use crate::matrix::Matrix;
 use crate::{Error, Result};
 use std::ops::Range;
@@ -59,9 +61,7 @@ impl Card {
             match card.upload(&mut uploader, rows) {
                 Ok(shard) => card.resident.push(shard),
                 // There is no asking how much memory a GPU has, so running out is how it is found.
-                Err(Error::Gpu(cause))
-                    if cause.contains(super::adapter::OUT_OF_MEMORY) && card.resident.len() >= STREAMING_SHARDS =>
-                {
+                Err(Error::GpuMemory(_)) if card.resident.len() >= STREAMING_SHARDS => {
                     card.resident.truncate(card.resident.len() - STREAMING_SHARDS);
                     break;
                 }

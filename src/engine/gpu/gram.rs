@@ -3,9 +3,10 @@
 use super::kernel::{Kernel, MAX_FUSED_VECTORS, Params, SEGMENT};
 use super::recorder::{Recorder, Results, Scratch, Ticket};
 use super::upload::Shard;
+use crate::Cancel;
 use crate::Result;
+use crate::engine::Gram;
 use crate::engine::cpu::gram::{self, Pick};
-use crate::engine::{Cancel, Gram};
 use crate::linalg::Symmetric;
 use crate::matrix::Matrix;
 use wgpu::Buffer;

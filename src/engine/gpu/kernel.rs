@@ -178,11 +178,11 @@ impl Kernel {
             }
             Self::Pick => {
                 sizes.extend([("MIXER_0", MIXERS[0] as usize), ("MIXER_1", MIXERS[1] as usize)]);
-                vec![shader!("pick")]
+                vec![shader!("shared/drawn"), shader!("pick")]
             }
             Self::Gram { side } => {
                 sizes.extend([("SIDE", side), ("BATCH", 32)]);
-                vec![shader!("gram")]
+                vec![shader!("shared/drawn"), shader!("gram")]
             }
         };
         let numbers = [

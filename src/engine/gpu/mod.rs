@@ -2,6 +2,7 @@
 
 mod adapter;
 mod card;
+mod context;
 mod gram;
 mod kernel;
 mod pass;
@@ -9,8 +10,10 @@ mod recorder;
 mod softmax;
 mod sparse;
 mod upload;
+mod uploader;
 
-pub use adapter::{ADVICE, Adapter, AdapterKind, Context, adapter, adapters, is_forked};
+pub use adapter::{Adapter, AdapterKind, adapter, adapters, is_forked};
+pub use context::Context;
 pub use kernel::{Fused, Kernel, Softmax};
 
 use super::cpu::Cpu;

@@ -6,8 +6,9 @@ use super::kernel::{Fused, Kernel, MAX_FUSED_VECTORS, MAX_GROUPS, Params, RUN, W
 use super::recorder::{Recorder, Results, Scratch, Ticket};
 use super::sparse::Product;
 use super::upload::Shard;
+use crate::Cancel;
 use crate::Result;
-use crate::engine::{Cancel, Request, Sums, Want};
+use crate::engine::{Request, Sums, Want};
 use crate::linalg::add_scaled;
 use crate::matrix::Shape;
 use wgpu::Buffer;

@@ -1,6 +1,6 @@
 //! Records the dispatches of one pass, submits them, and brings their results back in one small read.
 
-use super::adapter::{Context, failure};
+use super::context::{Context, failure};
 use super::kernel::{ECHO_LANES, FAN_IN, Kernel, MAX_GROUPS, Params, WORKGROUP};
 use crate::Result;
 use std::collections::HashMap;

@@ -7,8 +7,9 @@ use super::pass::{add_sparse_sums, largest};
 use super::recorder::{Recorder, Results, Scratch, Ticket};
 use super::sparse::Product;
 use super::upload::Shard;
+use crate::Cancel;
 use crate::Result;
-use crate::engine::{Cancel, Request, Sums, Want};
+use crate::engine::{Request, Sums, Want};
 use crate::linalg::add_scaled;
 use crate::matrix::Shape;
 

@@ -2,7 +2,7 @@
 
 use super::kernel::{Kernel, MAX_GROUPS, Params, WORKGROUP};
 use super::recorder::{Recorder, Scratch};
-use super::upload::Uploader;
+use super::uploader::Uploader;
 use crate::Result;
 use crate::matrix::{Sparse, with_values};
 use crate::simd::Real;

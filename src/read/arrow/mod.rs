@@ -86,12 +86,14 @@ impl Arrow {
         let names_of =
             |schema: &SchemaRef| schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
         let (first, names) = (stores[0].0.clone(), names_of(&stores[0].1));
-        if let Some(repeated) = super::scan::repeated(&names) {
+        if names.len() > super::names::MAX_COLUMNS {
+            return Err(super::names::too_many(&first));
+        } else if let Some(repeated) = super::names::repeated(&names) {
             bad_input!("{first}: two columns are called {}. Rename one", quoted(repeated));
         }
         let part = |(name, schema, store): (Arc<str>, SchemaRef, Store)| {
             Ok(Part {
-                positions: super::scan::align((&first, &names), (&name, &names_of(&schema)))?,
+                positions: super::names::align((&first, &names), (&name, &names_of(&schema)))?,
                 name,
                 schema,
                 store,
@@ -139,10 +141,9 @@ impl Arrow {
 
 impl Part {
     fn jobs<'a>(&'a self, plan: &[(usize, Parse)], height: usize) -> Jobs<'a, Arrays> {
-        let plan: Vec<(usize, Parse)> =
-            plan.iter().map(|(column, parse)| (self.positions[*column], parse.clone())).collect();
+        let plan: Arc<[usize]> = plan.iter().map(|&(column, _)| self.positions[column]).collect();
         let batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send> = match &self.store {
-            Store::Parquet(parquet) => return parquet.jobs(plan, height),
+            Store::Parquet(parquet) => return parquet.jobs(&plan, height),
             Store::Memory(batches) => Box::new(batches.iter().cloned().map(Ok)),
             Store::Ipc(file) => match open_ipc(file) {
                 Ok(mut reader) => {
@@ -152,19 +153,19 @@ impl Part {
             },
         };
         let mut done = 0;
-        Box::new(batches.flat_map(move |batch| match batch {
-            Err(error) => vec![Err(error)],
-            Ok(batch) => {
-                let job = |top: usize| -> Result<Job<'a, Arrays>> {
-                    let length = height.min(batch.num_rows() - top);
-                    let columns = plan.iter().map(|&(column, _)| batch.column(column).slice(top, length)).collect();
-                    let arrays = Arrays { columns, rows: done + top..done + top + length };
-                    Ok(Box::new(move |emit| emit(arrays)))
-                };
-                let jobs = (0..batch.num_rows()).step_by(height).map(job).collect();
-                done += batch.num_rows();
-                jobs
-            }
+        Box::new(batches.flat_map(move |batch| -> Jobs<'a, Arrays> {
+            let batch = match batch {
+                Ok(batch) => batch,
+                Err(error) => return Box::new(std::iter::once(Err(error))),
+            };
+            let (first, rows, plan) = (done, batch.num_rows(), plan.clone());
+            done = usize::saturating_add(first, rows);
+            Box::new((0..rows).step_by(height).map(move |top| -> Result<Job<'a, Arrays>> {
+                let length = height.min(rows - top);
+                let columns = plan.iter().map(|&column| batch.column(column).slice(top, length)).collect();
+                let arrays = Arrays { columns, rows: first + top..first + top + length };
+                Ok(Box::new(move |emit| emit(arrays)))
+            }))
         }))
     }
 }

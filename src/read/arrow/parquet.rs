@@ -2,8 +2,9 @@
 
 use super::{Arrays, decode};
 use crate::Result;
-use crate::read::file::{DataFile, Handle};
-use crate::read::{Job, Jobs, Parse};
+use crate::read::file::DataFile;
+use crate::read::handle::Handle;
+use crate::read::{Job, Jobs};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
@@ -86,31 +87,40 @@ impl Parquet {
             .unwrap_or_else(|_| self.metadata.clone())
     }
 
-    pub fn jobs(&self, plan: Vec<(usize, Parse)>, height: usize) -> Jobs<'_, Arrays> {
+    pub fn jobs(&self, plan: &[usize], height: usize) -> Jobs<'_, Arrays> {
         let (metadata, name) = (self.with_dictionaries(), &self.file.name);
-        let mut roots: Vec<usize> = plan.iter().map(|&(column, _)| column).collect();
+        let mut roots = plan.to_vec();
         roots.sort_unstable();
         roots.dedup();
         let projection = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
-        let picks: Arc<[usize]> = plan.iter().map(|(column, _)| roots.partition_point(|root| root < column)).collect();
+        let picks: Arc<[usize]> = plan.iter().map(|column| roots.partition_point(|root| root < column)).collect();
 
+        // With few row groups, threads share each one. Cuts fall between batches, so the result is the same.
+        let groups = self.metadata.metadata().row_groups();
+        let shares = rayon::current_num_threads().div_ceil(groups.len().max(1));
         let mut next_row = 0usize;
-        Box::new(self.metadata.metadata().row_groups().iter().enumerate().map(move |(group, facts)| {
+        let pieces = groups.iter().enumerate().flat_map(move |(group, facts)| {
+            let (first, rows) = (next_row, (facts.num_rows() as usize).min(usize::MAX / 4));
+            next_row = next_row.saturating_add(rows);
+            let length = rows.div_ceil(shares).next_multiple_of(height).max(4 * height);
+            (0..rows).step_by(length).map(move |top| (group, first, top..rows.min(top + length), length < rows))
+        });
+        Box::new(pieces.map(move |(group, first, rows, is_part)| {
             let (metadata, projection, picks) = (metadata.clone(), projection.clone(), picks.clone());
-            let mut row = next_row;
-            next_row = next_row.saturating_add(facts.num_rows() as usize);
-            let end = next_row;
             let job: Job<Arrays> = Box::new(move |emit| {
                 let mut reader = decode(name, || {
                     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.handle()?, metadata);
-                    builder.with_row_groups(vec![group]).with_projection(projection).with_batch_size(height).build()
+                    let builder =
+                        builder.with_row_groups(vec![group]).with_projection(projection).with_batch_size(height);
+                    if is_part { builder.with_offset(rows.start).with_limit(rows.len()) } else { builder }.build()
                 })?;
+                let mut row = rows.start;
                 while let Some(batch) = decode(name, || reader.next().transpose())? {
                     let columns = picks.iter().map(|&pick| batch.column(pick).clone()).collect();
-                    emit(Arrays { columns, rows: row..row + batch.num_rows() })?;
+                    emit(Arrays { columns, rows: first + row..first + row + batch.num_rows() })?;
                     row += batch.num_rows();
                 }
-                decode(name, || if row == end { Ok(()) } else { Err("a row group has fewer rows than it claims") })
+                decode(name, || if row == rows.end { Ok(()) } else { Err("a row group has fewer rows than it claims") })
             });
             Ok(job)
         }))

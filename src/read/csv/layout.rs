@@ -1,10 +1,10 @@
 //! What the top of a delimited file shows: its delimiter, any title, and its header.
 
-use super::split::{self, Splitter};
+use super::split::{self, Fault, Splitter};
 use crate::Result;
 use crate::error::{bad_input, quoted};
 use crate::read::ReadOptions;
-use crate::read::chunks::MAX_RECORD_BYTES;
+use crate::read::chunks::{MAX_RECORD_BYTES, count_lines, past_line_end};
 use crate::read::file::DataFile;
 use crate::read::number::{self, Cell, Decimal, Style};
 use std::collections::HashSet;
@@ -68,11 +68,20 @@ impl Layout {
         let fit = |records: &[Record]| {
             Some(usual_width(records)).filter(|&(width, _)| width > 1).map_or(0, |(_, share)| share)
         };
-        let chosen = tables
-            .reduce(|best, other| if fit(&other.1.0) > fit(&best.1.0) || fit(&best.1.0) == 0 { other } else { best });
-        let (delimiter, (mut records, unclosed)) = chosen.expect("a candidate");
-        if let Some(line) = unclosed.filter(|_| records.len() < 2) {
-            return Err(super::unclosed_quote(name, line));
+        let is_too_wide =
+            |(records, fault): &(Vec<Record>, _)| records.is_empty() && matches!(fault, Some(Fault::TooWide(_)));
+        let chosen = tables.reduce(|best, other| {
+            if fit(&other.1.0) > fit(&best.1.0) || (fit(&best.1.0) == 0 && !is_too_wide(&best.1)) {
+                other
+            } else {
+                best
+            }
+        });
+        let (delimiter, (mut records, fault)) = chosen.expect("a candidate");
+        if let Some(fault) = fault.filter(|_| records.len() < 2) {
+            return Err(fault.in_file(name));
+        } else if records.is_empty() && !is_whole {
+            return Err(crate::read::chunks::too_long(name, start.1));
         } else if records.is_empty() {
             bad_input!("{name} is empty. It needs one row for each case");
         }
@@ -89,7 +98,7 @@ impl Layout {
             return Err(super::not_utf8(&format!("{name}, line {}", top.start.1)));
         }
         let names = column_names(has_header.then_some(top), rows);
-        if let Some(repeated) = crate::read::scan::repeated(&names) {
+        if let Some(repeated) = crate::read::names::repeated(&names) {
             bad_input!(
                 "{name}, line {}: two columns are called {}. Rename one, or use --no-header if this row is data",
                 top.start.1,
@@ -109,7 +118,7 @@ fn read_head(file: &DataFile, options: &ReadOptions) -> Result<(Vec<u8>, bool)> 
     loop {
         let wanted = head.len().max(1 << 16);
         let got = reader.by_ref().take(wanted as u64).read_to_end(&mut head).map_err(|error| file.fault(error))?;
-        let lines = (crate::read::chunks::count_lines(&head) as usize).saturating_sub(options.skip_rows.unwrap_or(0));
+        let lines = (count_lines(&head) as usize).saturating_sub(options.skip_rows.unwrap_or(0));
         let whole_records = || split::after_last_record(&head, b',').is_some_and(|end| end > head.len() / 2);
         if got < wanted
             || head.len() >= MAX_RECORD_BYTES
@@ -122,11 +131,11 @@ fn read_head(file: &DataFile, options: &ReadOptions) -> Result<(Vec<u8>, bool)> 
 
 fn next_line(head: &[u8], (start, line): (usize, u64)) -> (usize, u64) {
     let end = memchr::memchr2(b'\n', b'\r', &head[start..]).map_or(head.len(), |at| start + at);
-    ((end + if head[end..].starts_with(b"\r\n") { 2 } else { 1 }).min(head.len()), line + 1)
+    (past_line_end(head, end).min(head.len()), line + 1)
 }
 
-/// The first records that are not blank, and the line of a quote that cut them short.
-fn records(head: &[u8], start: (usize, u64), delimiter: u8, is_whole: bool) -> (Vec<Record>, Option<u64>) {
+/// The first records that are not blank, and the fault that cut them short.
+fn records(head: &[u8], start: (usize, u64), delimiter: u8, is_whole: bool) -> (Vec<Record>, Option<Fault>) {
     let head = &head[start.0..];
     let mut splitter = Splitter::new(head, delimiter, start.1);
     let (mut records, mut fields) = (Vec::new(), Vec::new());
@@ -135,7 +144,7 @@ fn records(head: &[u8], start: (usize, u64), delimiter: u8, is_whole: bool) -> (
         fields.clear();
         match splitter.record(&mut fields) {
             Ok(true) if is_whole || splitter.position < head.len() => {}
-            Err(split::Unclosed(line)) => return (records, Some(line)),
+            Err(fault) => return (records, Some(fault)),
             _ => break,
         }
         let cell = |&(from, to): &split::Field| split::content(&head[from as usize..to as usize], false);

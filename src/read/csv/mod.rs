@@ -11,7 +11,7 @@ use super::{Batch, Column, Job, Jobs, Numbers, Parse, Place, ReadOptions, Table,
 use crate::error::{bad_input, counted, quoted};
 use crate::{Error, Result};
 use layout::Layout;
-use split::{Field, Splitter, Unclosed};
+use split::{Field, Splitter};
 
 /// Rows are split a few at a time, so that their text is still in cache when each column reads it.
 const FIELDS_AT_ONCE: usize = 2_048;
@@ -35,12 +35,6 @@ enum Builder {
     Text(TextBuilder),
 }
 
-fn unclosed_quote(file: &str, line: u64) -> Error {
-    Error::Input(format!(
-        "{file}, line {line}: a quote is opened and never closed. Close it, or check that the file is whole"
-    ))
-}
-
 fn not_utf8(place: &str) -> Error {
     Error::Input(format!("{place}: the text is not UTF-8. Name its encoding, as in --encoding windows-1252"))
 }
@@ -52,7 +46,7 @@ impl Csv {
             let layout = Layout::of(&file, options)?;
             let positions = match parts.first() {
                 Some(first) => {
-                    super::scan::align((&first.file.name, &first.layout.names), (&file.name, &layout.names))?
+                    super::names::align((&first.file.name, &first.layout.names), (&file.name, &layout.names))?
                 }
                 None => (0..layout.names.len()).collect(),
             };
@@ -143,7 +137,7 @@ fn split_rows(
     let is_blank = |field: &Field| matches!(*content(field), [] | [0x1a]);
     while fields.len() < FIELDS_AT_ONCE.max(8 * width) {
         let (first, line) = (fields.len(), splitter.line);
-        if !splitter.record(fields).map_err(|Unclosed(line)| unclosed_quote(name, line))? {
+        if !splitter.record(fields).map_err(|fault| fault.in_file(name))? {
             break;
         }
         let row = &fields[first..];

@@ -2,7 +2,8 @@
 //!
 //! A quote opens a field only at its start, after any spaces. Elsewhere it is a character like any other.
 
-use crate::read::chunks::{after_last_line, count_lines};
+use crate::read::chunks::{after_last_line, count_lines, past_line_end};
+use crate::read::names::{self, MAX_COLUMNS};
 use fearless_simd::{dispatch, prelude::*, u8x64};
 use std::borrow::Cow;
 
@@ -66,8 +67,23 @@ pub fn content(field: &[u8], verbatim: bool) -> Cow<'_, [u8]> {
     single.chain(after).copied().collect()
 }
 
-/// A quote that is never closed, on this line.
-pub struct Unclosed(pub u64);
+/// Why a record cannot be split, and on which line.
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Unclosed(u64),
+    TooWide(u64),
+}
+
+impl Fault {
+    pub fn in_file(self, file: &str) -> crate::Error {
+        match self {
+            Self::Unclosed(line) => crate::Error::Input(format!(
+                "{file}, line {line}: a quote is opened and never closed. Close it, or check that the file is whole"
+            )),
+            Self::TooWide(line) => names::too_many(&format!("{file}, line {line}")),
+        }
+    }
+}
 
 /// Walks through text, one record at a time.
 pub struct Splitter<'a> {
@@ -103,8 +119,8 @@ impl<'a> Splitter<'a> {
 
     /// Appends the fields of the next record. Returns false at the end of the text.
     #[inline]
-    pub fn record(&mut self, fields: &mut Vec<Field>) -> Result<bool, Unclosed> {
-        let (bytes, mut start) = (self.bytes, self.position);
+    pub fn record(&mut self, fields: &mut Vec<Field>) -> Result<bool, Fault> {
+        let (bytes, mut start, most) = (self.bytes, self.position, fields.len() + MAX_COLUMNS);
         if start >= bytes.len() {
             return Ok(false);
         }
@@ -112,6 +128,9 @@ impl<'a> Splitter<'a> {
         let (mut word, mut marks) = marks_from(start);
         let end = 'record: loop {
             while marks == 0 {
+                if fields.len() >= most {
+                    return Err(Fault::TooWide(self.line));
+                }
                 word += 1;
                 let Some(&next) = self.marks.get(word) else { break 'record bytes.len() };
                 marks = next;
@@ -124,7 +143,7 @@ impl<'a> Splitter<'a> {
             } else if bytes[at] != b'"' {
                 break at;
             } else if opens_field(bytes, at, self.delimiter) {
-                let closing = closing_quote(bytes, at).ok_or(Unclosed(self.line))?;
+                let closing = closing_quote(bytes, at).ok_or(Fault::Unclosed(self.line))?;
                 if bytes[at..closing].iter().any(|&byte| byte < b' ') {
                     self.line += count_lines(&bytes[at..closing]);
                 }
@@ -132,7 +151,10 @@ impl<'a> Splitter<'a> {
             }
         };
         fields.push((start as u32, end as u32));
-        self.position = end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+        if fields.len() > most {
+            return Err(Fault::TooWide(self.line));
+        }
+        self.position = past_line_end(bytes, end);
         self.line += 1;
         Ok(true)
     }

@@ -1,0 +1,148 @@
+//! Applies a model's coefficients to arrays and to LIBSVM text.
+
+use super::score::in_slices;
+use super::{Ask, Model, Scored};
+use crate::encode::{ClassNames, ColumnRule, Encoder, Rule};
+use crate::error::{bad_input, counted};
+use crate::read::{Array, ArrayPart, Libsvm, LibsvmRows};
+use crate::{Error, Result, linalg};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+impl Model {
+    pub(super) fn score_libsvm<T: Send>(
+        &self,
+        text: &Libsvm,
+        ask: &Ask,
+        map: impl Fn(Scored) -> T + Sync,
+        consume: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Option<String>> {
+        self.check_takes_arrays(ask)?;
+        // The model fixes where indices start and end, whatever this file happens to hold.
+        let (known, unknown) = (self.encoder.index_of(0)..self.encoder.index_of(self.width()), AtomicUsize::new(0));
+        let classes = ClassNames(&self.classes);
+        let score = |LibsvmRows { part, labels, lines }: &LibsvmRows, rows: Range<usize>| {
+            let indices = part.sparse.iter().flat_map(|sparse| &sparse.indices()[sparse.span(rows.clone())]);
+            unknown.fetch_add(indices.filter(|&&index| !known.contains(&(index as usize))).count(), Relaxed);
+            let mut codes: Vec<f32> = Vec::new();
+            if ask.labels {
+                codes.extend(labels.codes[rows.clone()].iter().map(|&code| code as f32));
+                classes.recode(&labels.levels, &mut codes, |row| {
+                    format!("{}, line {}", part.name, lines[rows.start + row])
+                })?;
+            }
+            Ok(map(Scored {
+                logits: self.part_logits(part, rows.clone(), known.start)?,
+                labels: codes,
+                features: values_of(part, rows, &ask.features, known.start),
+                ..Scored::default()
+            }))
+        };
+        let whole = |rows: LibsvmRows| score(&rows, 0..rows.lines.len());
+        in_slices(text.jobs(), (self.outputs(), 0), &ask.cancel, |rows| rows.lines.len(), (whole, score), consume)?;
+        let (unknown, last) = (unknown.into_inner(), known.end.saturating_sub(1));
+        Ok((unknown > 0).then(|| {
+            format!("ignored {} outside the model's indices, {} to {last}", counted(unknown, "value"), known.start)
+        }))
+    }
+
+    fn check_takes_arrays(&self, ask: &Ask) -> Result<()> {
+        if !ask.keep.is_empty() || ask.target.is_some() {
+            return Err(Error::Usage("this data has no named columns for --keep or --target".into()));
+        }
+        let is_plain = |column: &ColumnRule| matches!(column.rule, Rule::Number { has_gaps: false, .. });
+        if matches!(&self.encoder, Encoder::Table(table) if !table.columns.iter().all(is_plain) || table.row_columns.offset.is_some())
+        {
+            bad_input!(
+                "the model was trained on a table with levels, gaps or an offset. Give it a table with the same columns"
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn score_array<T: Send>(
+        &self,
+        array: &Array,
+        ask: &Ask,
+        map: impl Fn(Scored) -> T + Sync,
+        mut consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.check_takes_arrays(ask)?;
+        if array.columns != self.width() {
+            bad_input!(
+                "{} has {} columns, but the model has {}. Give the columns of training",
+                array.parts[0].name,
+                array.columns,
+                self.width()
+            );
+        }
+        let labels = ask.labels.then(|| array.labels()).transpose()?;
+
+        let height = ((1 << 18) / (array.parts[0].dense.columns.max(32) * self.outputs())).clamp(64, 4_096);
+        let (mut pieces, mut base) = (Vec::new(), 0);
+        for part in &array.parts {
+            let rows = part.dense.rows;
+            pieces.extend((0..rows).step_by(height).map(|top| (part, base, top..rows.min(top + height))));
+            base += rows;
+        }
+        let score = |(part, base, rows): &(&ArrayPart, usize, Range<usize>)| {
+            let first_index = array.first_index.unwrap_or(0) as usize;
+            let logits = self
+                .part_logits(part, rows.clone(), first_index)
+                .or_else(|error| array.check_finite().and(Err(error)))?;
+            let features = values_of(part, rows.clone(), &ask.features, first_index);
+            let rows = base + rows.start..base + rows.end;
+            let mut codes = Vec::new();
+            if let Some(labels) = labels {
+                codes.extend_from_slice(&labels.codes[rows.clone()]);
+                let place = |row: usize| format!("row {} of the labels", rows.start + row + 1);
+                ClassNames(&self.classes).recode(&labels.names, &mut codes, place)?;
+            }
+            let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());
+            Ok(map(Scored { logits, labels: codes, weights, features, kept: Vec::new() }))
+        };
+        if let [only] = &pieces[..] {
+            return consume(score(only)?);
+        }
+        for wave in pieces.chunks(16 * rayon::current_num_threads()) {
+            ask.cancel.check()?;
+            wave.par_iter().map(score).collect::<Result<Vec<T>>>()?.into_iter().try_for_each(&mut consume)?;
+            // These rows are not read again, so their mapped pages can go.
+            for run in wave.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+                run[0].0.dense.release(run[0].2.start..run[run.len() - 1].2.end, &mut Default::default());
+            }
+        }
+        Ok(())
+    }
+
+    fn part_logits(&self, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
+        let mut logits = self.intercepts.repeat(rows.len());
+        crate::engine::cpu::add_dense_logits(&part.dense, rows.clone(), &self.coefficients, &mut logits);
+        if let Some(sparse) = &part.sparse {
+            for (row, logits) in rows.zip(logits.chunks_mut(self.outputs())) {
+                for (z, w) in logits.iter_mut().zip(&self.coefficients) {
+                    // A feature that training never saw has no effect.
+                    sparse.for_each_in(row, |column, x| {
+                        *z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
+                    });
+                }
+            }
+        }
+        if !linalg::sum(&logits).is_finite() {
+            bad_input!("{} holds values so large that a logit overflows", part.name);
+        }
+        Ok(logits)
+    }
+}
+
+fn values_of(part: &ArrayPart, rows: Range<usize>, features: &[usize], first_index: usize) -> Vec<Vec<f64>> {
+    let value = |row: usize, feature: usize| {
+        let mut found = if feature < part.dense.columns { part.dense.at(row, feature) } else { 0.0 };
+        part.sparse.iter().for_each(|sparse| {
+            sparse.for_each_in(row, |column, x| found += if column == feature + first_index { x } else { 0.0 })
+        });
+        found
+    };
+    features.iter().map(|&feature| rows.clone().map(|row| value(row, feature)).collect()).collect()
+}
