@@ -181,6 +181,7 @@ pub fn sum_runs<T: Send>(values: &mut [T], visit: impl Fn(usize, &mut [T]) -> f6
 }
 
 /// Σ values
+#[inline]
 pub fn sum(values: &[f64]) -> f64 {
     let (groups, rest) = values.as_chunks::<8>();
     let sums = groups.iter().fold([0.0; 8], |sums, group| std::array::from_fn(|lane| sums[lane] + group[lane]));

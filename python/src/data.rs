@@ -99,6 +99,12 @@ impl Data {
 }
 
 impl Data {
+    /// The parts of a table that has one column.
+    pub fn only_column(&self) -> Option<Vec<ArrayRef>> {
+        let Kind::Table(schema, batches) = &self.0 else { return None };
+        (schema.fields().len() == 1).then(|| batches.iter().map(|batch| batch.column(0).clone()).collect())
+    }
+
     pub fn source(&self, options: &wlogit::ReadOptions) -> wlogit::Result<Source> {
         match &self.0 {
             Kind::Array(array) => Ok(Source::Array(array.clone())),

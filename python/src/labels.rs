@@ -2,6 +2,8 @@
 
 use crate::data::{Data, lend};
 use crate::runner::{run, to_python};
+use arrow_array::cast::AsArray;
+use arrow_schema::DataType;
 use pyo3::prelude::*;
 use wlogit::{Ask, Cancel, ColumnOptions, Source};
 
@@ -22,6 +24,28 @@ impl Labels {
         }
         of_any_type!(i64, f64, f32, i32, u8, i8, i16, u16, u32, u64);
         Err(to_python(wlogit::Error::Input("the labels are not numbers".into())))
+    }
+
+    /// From a table whose one column is text without gaps. Any other gives `None`.
+    #[staticmethod]
+    fn of_text(py: Python, table: &Data) -> PyResult<Option<Self>> {
+        let Some(columns) = table.only_column() else { return Ok(None) };
+        let cells = columns.iter().map(|column| -> Option<Box<dyn Iterator<Item = &str> + Send>> {
+            Some(match column.data_type() {
+                _ if column.null_count() > 0 => None?,
+                DataType::Utf8View => Box::new(column.as_string_view().iter().flatten()),
+                DataType::LargeUtf8 => Box::new(column.as_string::<i64>().iter().flatten()),
+                _ => Box::new(column.as_string_opt::<i32>()?.iter().flatten()),
+            })
+        });
+        let Some(cells) = cells.collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let wlogit::Labels { names, codes } =
+            run(py, |_| wlogit::Labels::from_names("y", cells.into_iter().flatten()))?;
+        let mut sorted = names.clone();
+        sorted.sort();
+        let ranks = Vec::from_iter(names.iter().map(|name| sorted.partition_point(|other| other < name) as f32));
+        let codes = Vec::from_iter(codes.iter().map(|&code| ranks[code as usize])).into();
+        Ok(Some(Self(wlogit::Labels { names: sorted, codes })))
     }
 
     #[getter]

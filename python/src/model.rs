@@ -51,12 +51,12 @@ impl Model {
     fn evidence(
         &self,
         examples: Option<&Examples>,
-        with_metrics: bool,
+        plot: Option<wlogit::Plot>,
         cancel: &Cancel,
     ) -> wlogit::Result<Option<Evidence>> {
         let Some(examples) = examples else { return Ok(None) };
         let (source, ask) = examples.open(&self.0, cancel)?;
-        Evidence::gather(&self.0, &source, ask, &[], with_metrics).map(Some)
+        Evidence::gather(&self.0, &source, ask, &[], plot).map(Some)
     }
 }
 
@@ -98,13 +98,13 @@ impl Model {
     fn plot(&self, py: Python, kind: &str, path: PathBuf, examples: Option<&Examples>) -> PyResult<()> {
         run(py, |cancel| {
             let plot: wlogit::Plot = kind.parse()?;
-            plot.draw(&self.0, self.evidence(examples, false, cancel)?.as_ref())?.save(path)
+            plot.draw(&self.0, self.evidence(examples, Some(plot), cancel)?.as_ref())?.save(path)
         })
     }
 
     fn report(&self, py: Python, path: PathBuf, examples: Option<&Examples>) -> PyResult<()> {
         run(py, |cancel| {
-            wlogit::save(&path, wlogit::page(&self.0, self.evidence(examples, true, cancel)?.as_ref()).as_bytes())
+            wlogit::save(&path, wlogit::page(&self.0, self.evidence(examples, None, cancel)?.as_ref()).as_bytes())
         })
     }
 
@@ -138,16 +138,13 @@ impl Model {
         } else {
             unsafe { std::slice::from_raw_parts_mut(out.buf_ptr().cast::<f64>(), out.item_count()) }
         };
-        let each_row = |logits: Vec<f64>, convert: fn(&[f64], &mut [f64])| {
-            let mut values = vec![0.0; logits.len() / model.outputs() * width];
-            logits.chunks(model.outputs()).zip(values.chunks_mut(width)).for_each(|(logits, out)| convert(logits, out));
-            values
-        };
         let convert = |Scored { logits, .. }| match what {
             "logits" => logits,
-            "classes" => each_row(logits, |logits, out| out[0] = wlogit::Model::class_of(logits) as f64),
+            "classes" => logits.chunks(model.outputs()).map(|z| wlogit::Model::class_of(z) as f64).collect(),
             "probabilities" => model.probabilities(&logits),
-            _ => each_row(logits, wlogit::Model::log_probabilities),
+            _ => (logits.chunks(model.outputs()).zip(model.probabilities(&logits).chunks(classes)))
+                .flat_map(|(z, p)| (0..classes).map(wlogit::Model::log_probability(z, p)))
+                .collect(),
         };
         let store = |values: Vec<f64>| {
             rest.split_off_mut(..values.len()).expect("a place for each row").copy_from_slice(&values);

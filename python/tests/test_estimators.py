@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 import wlogit
 from numpy.testing import assert_allclose
-from sklearn import linear_model
+from sklearn import linear_model, metrics
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -132,3 +132,35 @@ def test_faults_raise_and_unfinished_fits_warn(data):
     X[4, 2] = np.nan
     with pytest.raises(ValueError, match="row 5, column 3: NaN"):
         LogisticRegression().fit(X, y)
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_evaluate_plot_and_report(data, as_table, tmp_path):
+    X = pd.DataFrame(data[0], columns=list("abcdef")) if as_table else data[0]
+    y = np.array(["no", "yes"])[data[1]]
+    model = wlogit.LogisticRegression().fit(X, y)
+    found, p = model.evaluate(X, y), model.predict_proba(X)[:, 1]
+    assert_allclose([found["log_loss"], found["auc"]], [metrics.log_loss(y, p), metrics.roc_auc_score(y, p)])
+    assert found["confusion"] == metrics.confusion_matrix(y, model.predict(X)).tolist()
+    assert model.evaluate(X[y == "yes"], y[y == "yes"])["confusion"] == [[0, 0], found["confusion"][1]]
+
+    model.plot("roc", tmp_path / "roc.svg", X, y)
+    assert f"AUC {found['auc']:.3f}" in (tmp_path / "roc.svg").read_text()
+    model.report(tmp_path / "report.html", X, y)
+    assert f"{found['auc']:.4f}" in (tmp_path / "report.html").read_text()
+    with pytest.raises(ValueError, match="maybe"):
+        model.evaluate(X[:2], ["no", "maybe"])
+    with pytest.raises(ValueError, match="calibration"):
+        model.plot("pie", tmp_path / "pie.svg")
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, pl.Series, lambda y: pd.Series(y, dtype=object)])
+def test_text_labels_in_any_container(data, container):
+    X, names = data[0], ["zebra", "Émile", "ant"]
+    y = [names[code] for code in data[1] + (X[:, 3] > 0)]
+    ours = wlogit.LogisticRegression().fit(X, container(y))
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert ours.classes_.tolist() == theirs.classes_.tolist()
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
+    with pytest.raises(ValueError):
+        wlogit.LogisticRegression().fit(X, container([None, *y[1:]]))

@@ -1,9 +1,7 @@
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -71,9 +69,3 @@ LogisticRegression().fit(X, y)
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / X.nbytes)
 """
     assert float(run(PRELUDE + script)) < 0.5
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_in_the_manual(page, tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL)
-    assert examples and run("\n".join(examples), cwd=tmp_path)

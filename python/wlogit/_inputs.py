@@ -45,6 +45,13 @@ def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
     """The labels, and the sorted classes."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None")
+    # These columns of text are Arrow's already: polars's, and pandas's where it has pyarrow.
+    dtype = getattr(y, "dtype", None)
+    if (type(dtype).__name__ == "String" or getattr(dtype, "storage", None) == "pyarrow") and len(y) == rows:
+        if (table := hasattr(y, "to_frame") and as_table(y.to_frame(name="y"))) and (
+            found := _core.Labels.of_text(table)
+        ):
+            return found, np.array(found.names, object)
     if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)
     if len(y) != rows:
@@ -52,9 +59,15 @@ def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
     if y.dtype.kind in "iu" or y.dtype in FLOATS:
         found = _core.Labels(np.ascontiguousarray(y, y.dtype.newbyteorder("=")))
         classes = np.array(found.names).astype(y.dtype)
-    else:
-        if y.dtype == object and not all(isinstance(label, str) for label in set(y)):
+    elif y.dtype.kind in "OU":
+        # NumPy would sort all the rows.
+        distinct = set(cells := y.tolist())
+        if not all(isinstance(label, str) for label in distinct):
             raise ValueError("Unknown label type: y holds objects that are not all strings. Look for missing labels")
+        classes = np.array(sorted(distinct), y.dtype)
+        code_of = {name: code for code, name in enumerate(classes.tolist())}
+        found = _core.Labels(np.fromiter(map(code_of.__getitem__, cells), np.int32, rows))
+    else:
         classes, codes = np.unique(y, return_inverse=True)
         found = _core.Labels(codes)
     if classes.dtype.kind == "f" and (classes % 1).any():

@@ -44,12 +44,12 @@ impl Inputs {
         Model::load(&self.model).inspect(|model| screen.warn_of(model))
     }
 
-    pub fn evidence(&self, model: &Model, with_metrics: bool, screen: Screen) -> Result<Option<Evidence>> {
+    pub fn evidence(&self, model: &Model, plot: Option<crate::Plot>, screen: Screen) -> Result<Option<Evidence>> {
         if self.data.is_empty() {
             return Ok(None);
         }
         let (source, ask) = self.labelled.open(model, &self.data)?;
-        Evidence::gather(model, &source, ask, &self.features, with_metrics)
+        Evidence::gather(model, &source, ask, &self.features, plot)
             .inspect(|evidence| screen.notes(&evidence.notes))
             .map(Some)
     }
@@ -59,7 +59,8 @@ impl Plot {
     pub fn run(self, screen: Screen) -> Result<()> {
         Chart::is_png(&self.inputs.output)?;
         let model = self.inputs.model(screen)?;
-        let evidence = if self.kind.needs_data() { self.inputs.evidence(&model, false, screen)? } else { None };
+        let evidence =
+            if self.kind.needs_data() { self.inputs.evidence(&model, Some(self.kind), screen)? } else { None };
         self.kind.draw(&model, evidence.as_ref())?.save(&self.inputs.output)
     }
 }

@@ -14,7 +14,7 @@ pub struct Report {
 impl Report {
     pub fn run(self, screen: Screen) -> Result<()> {
         let model = self.inputs.model(screen)?;
-        let evidence = self.inputs.evidence(&model, true, screen)?;
+        let evidence = self.inputs.evidence(&model, None, screen)?;
         output::save(&self.inputs.output, show::page(&model, evidence.as_ref()).as_bytes())
     }
 }

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// Text with at least this many cells may be an id.
 const CELLS_OF_AN_ID: usize = 50;
 /// A column that still looks like an id at this many levels is only hashed from then on.
-const MOST_LEVELS_OF_AN_ID: usize = 1 << 17;
+const MOST_LEVELS_OF_AN_ID: usize = 1 << 16;
 
 /// What the rows show of a column of text.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl Cells {
     }
 
     fn look_like_ids(&self) -> bool {
-        self.levels.len() > MOST_LEVELS_OF_AN_ID && 100 * self.levels.len() > 97 * self.filled
+        self.levels.len() > MOST_LEVELS_OF_AN_ID && 100 * self.levels.len() > 98 * self.filled
     }
 }
 

@@ -100,6 +100,12 @@ impl<T> std::fmt::Debug for Buffer<T> {
     }
 }
 
+impl<T> AsRef<[T]> for Buffer<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
 impl<T> Deref for Buffer<T> {
     type Target = [T];
 

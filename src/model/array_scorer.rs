@@ -119,13 +119,19 @@ impl Model {
     fn part_logits(&self, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
         let mut logits = self.intercepts.repeat(rows.len());
         crate::engine::cpu::add_dense_logits(&part.dense, rows.clone(), &self.coefficients, &mut logits);
-        if let Some(sparse) = &part.sparse {
-            for (row, logits) in rows.zip(logits.chunks_mut(self.outputs())) {
-                for (z, w) in logits.iter_mut().zip(&self.coefficients) {
-                    // A feature that training never saw has no effect.
-                    sparse.for_each_in(row, |column, x| {
-                        *z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
-                    });
+        match (&part.sparse, &self.coefficients[..]) {
+            (None, _) => {}
+            (Some(sparse), [w]) if first_index == 0 && sparse.width() <= w.len() => {
+                crate::engine::cpu::add_sparse_logits(sparse, rows, w, &mut logits)
+            }
+            (Some(sparse), _) => {
+                for (row, logits) in rows.zip(logits.chunks_mut(self.outputs())) {
+                    for (z, w) in logits.iter_mut().zip(&self.coefficients) {
+                        // A feature that training never saw has no effect.
+                        sparse.for_each_in(row, |column, x| {
+                            *z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
+                        });
+                    }
                 }
             }
         }
@@ -137,12 +143,19 @@ impl Model {
 }
 
 fn values_of(part: &ArrayPart, rows: Range<usize>, features: &[usize], first_index: usize) -> Vec<Vec<f64>> {
-    let value = |row: usize, feature: usize| {
-        let mut found = if feature < part.dense.columns { part.dense.at(row, feature) } else { 0.0 };
-        part.sparse.iter().for_each(|sparse| {
-            sparse.for_each_in(row, |column, x| found += if column == feature + first_index { x } else { 0.0 })
-        });
-        found
+    let Some(sparse) = part.sparse.as_ref().filter(|_| !features.is_empty()) else {
+        return features.iter().map(|&feature| rows.clone().map(|row| part.dense.at(row, feature)).collect()).collect();
     };
-    features.iter().map(|&feature| rows.clone().map(|row| value(row, feature)).collect()).collect()
+    // Most entries are ruled out by the low bits of their column.
+    let (mut values, mut may_be_wanted) = (vec![vec![0.0; rows.len()]; features.len()], [false; 1 << 12]);
+    features.iter().for_each(|feature| may_be_wanted[(feature + first_index) % (1 << 12)] = true);
+    for (i, row) in rows.enumerate() {
+        sparse.for_each_in(row, |column, x| {
+            if may_be_wanted[column % (1 << 12)] {
+                let wanted = values.iter_mut().zip(features).filter(|(_, feature)| *feature + first_index == column);
+                wanted.for_each(|(values, _)| values[i] = x);
+            }
+        });
+    }
+    values
 }

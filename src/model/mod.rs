@@ -6,6 +6,7 @@ mod locate;
 mod probability;
 mod score;
 mod table_scorer;
+mod term;
 
 pub use score::{Ask, Predictions, Scored};
 

@@ -65,7 +65,11 @@ pub struct Predictions {
 impl Model {
     /// Predicts every row.
     pub fn predict(&self, source: &Source) -> Result<Predictions> {
-        let mut all = Predictions::default();
+        let (mut all, rows) =
+            (Predictions::default(), if let Source::Array(array) = source { array.rows() } else { 0 });
+        all.classes.reserve(rows);
+        all.probabilities.reserve(rows * self.classes.len());
+        all.logits.reserve(rows * self.outputs());
         let of_batch = |Scored { logits, .. }| {
             (Vec::from_iter(logits.chunks(self.outputs()).map(Self::class_of)), self.probabilities(&logits), logits)
         };
@@ -114,7 +118,7 @@ pub(super) fn in_slices<B: Send + Sync, T: Send>(
     (whole, slice): (impl Fn(B) -> Result<T> + Sync, impl Fn(&B, Range<usize>) -> Result<T> + Sync),
     mut consume: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
-    if outputs <= 8 + columns / 2 {
+    if outputs <= 16 + columns / 2 {
         return read::scan(jobs, cancel, whole, consume);
     }
     read::scan(jobs, cancel, Ok, |batch| {

@@ -1,15 +1,14 @@
 //! Applies a model's encoder and coefficients to the batches of a table.
 
 use super::locate::{columns_by_position, locator};
+use super::term::{Term, add_numbers};
 use super::{Ask, Model, Scored};
-use crate::Result;
-use crate::encode::{self, ClassNames, ColumnRule, Encoder, MISSING, POOLED, RowColumns, Rule};
+use crate::encode::{ClassNames, ColumnRule, Encoder, RowColumns, Rule};
 use crate::error::{bad_input, counted, listed, quoted};
 use crate::read::{Batch, Column, DateFormat, Parse, Table, Text};
+use crate::{Result, linalg};
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-type Lookup<K> = foldhash::HashMap<K, usize>;
 
 pub struct TableScorer<'a> {
     model: &'a Model,
@@ -20,53 +19,6 @@ pub struct TableScorer<'a> {
     ask: &'a Ask,
     roles: RowColumns,
     unlabelled: AtomicUsize,
-}
-
-/// One column's part of the logit.
-struct Term<'a> {
-    column: Cow<'a, ColumnRule>,
-    first_feature: usize,
-    /// The level of each spelling, and of each value where levels are numbers.
-    by_spelling: Lookup<&'a str>,
-    by_value: Lookup<u64>,
-    /// The column's mean effect in training, for each output.
-    usual: Vec<f64>,
-    /// Cells that got that effect.
-    unseen: AtomicUsize,
-}
-
-impl<'a> Term<'a> {
-    fn new(model: &Model, column: Cow<'a, ColumnRule>, first_feature: usize) -> Self {
-        let (mut by_spelling, mut by_value, mut usual) = (Lookup::default(), Lookup::default(), Vec::new());
-        if let Cow::Borrowed(ColumnRule { rule: Rule::Levels { levels, shares, pooled }, .. }) = column {
-            by_spelling.extend(levels.iter().map(String::as_str).zip(0..));
-            if let Some(&other) = by_spelling.get(POOLED) {
-                by_spelling.extend(pooled.iter().map(|cell| (cell.as_str(), other)));
-            }
-            let whole = |cell: &str| encode::value_of(cell).filter(|value| value.abs() < 1e15);
-            let numbers = levels
-                .iter()
-                .chain(pooled)
-                .filter_map(|cell| Some((whole(cell)?.to_bits(), by_spelling[cell.as_str()])));
-            by_value.extend(numbers);
-            usual.extend(
-                model.coefficients.iter().map(|w| crate::linalg::dot(&w[first_feature..][..shares.len()], shares)),
-            );
-        }
-        Self { column, first_feature, by_spelling, by_value, usual, unseen: AtomicUsize::new(0) }
-    }
-
-    fn level(&self, cell: &str) -> Option<usize> {
-        let spelt = self.by_spelling.get(if cell.is_empty() { MISSING } else { cell });
-        // Programs differ in how they spell truth.
-        let truths = [["true", "True", "TRUE"], ["false", "False", "FALSE"]];
-        let spelt = spelt.or_else(|| {
-            truths.iter().find(|all| all.contains(&cell))?.iter().find_map(|other| self.by_spelling.get(other))
-        });
-        // A column of codes may be saved as 2 in one file and as 2.0 in the next. But 02 is not 2.
-        let padded = cell.len() > 1 && cell.starts_with('0') && !cell.contains('.');
-        spelt.or_else(|| self.by_value.get(&encode::value_of(cell).filter(|_| !padded)?.to_bits())).copied()
-    }
 }
 
 impl<'a> TableScorer<'a> {
@@ -145,32 +97,10 @@ impl<'a> TableScorer<'a> {
         let mut facts = self.roles.facts(&batch)?;
 
         let outputs = self.model.outputs();
-        let mut logits = vec![0.0; batch.rows * outputs];
-        let levels: Vec<_> =
-            self.terms.iter().zip(&batch.columns).map(|(term, column)| self.look_up(term, column)).collect();
-        for (output, w) in self.model.coefficients.iter().enumerate() {
-            let mut z = facts.offsets.clone().unwrap_or_else(|| vec![0.0; batch.rows]);
-            for ((term, column), levels) in self.terms.iter().zip(&batch.columns).zip(&levels) {
-                let w = &w[term.first_feature..];
-                if let Rule::Number { mean, has_gaps, .. } = term.column.rule {
-                    let gap = mean * w[0] + if has_gaps { w[1] } else { 0.0 };
-                    z.iter_mut()
-                        .zip(&column.numbers().values)
-                        .for_each(|(z, x)| *z += if x.is_nan() { gap } else { x * w[0] });
-                } else {
-                    let effects: Vec<f64> =
-                        levels.iter().map(|level| level.map_or(term.usual[output], |level| w[level])).collect();
-                    z.iter_mut().zip(&column.text().codes).for_each(|(z, &code)| *z += effects[code as usize]);
-                }
-            }
-            logits
-                .iter_mut()
-                .skip(output)
-                .step_by(outputs)
-                .zip(z)
-                .for_each(|(out, z)| *out = z + self.model.intercepts[output]);
-        }
-        if let Some(index) = logits.iter().position(|z| !z.is_finite()) {
+        let logits = self.logits(&mut batch, facts.offsets.as_deref());
+        if !linalg::sum(&logits).is_finite()
+            && let Some(index) = logits.iter().position(|z| !z.is_finite())
+        {
             let place = &batch.place;
             bad_input!(
                 "{}, {} {}: there is no finite logit. Look for a gap, or for a huge value",
@@ -186,8 +116,7 @@ impl<'a> TableScorer<'a> {
         }
         let values = |&feature: &usize| {
             let index = self.terms.partition_point(|term| term.first_feature < feature);
-            let Rule::Number { mean, .. } = self.terms[index].column.rule else { panic!("the feature is not numeric") };
-            batch.columns[index].numbers().values.iter().map(|&x| if x.is_nan() { mean } else { x }).collect()
+            batch.columns[index].numbers().values.clone()
         };
         let features = self.ask.features.iter().map(values).collect();
         let as_text = |column| if let Column::Text(text) = column { text } else { Text::default() };
@@ -195,31 +124,30 @@ impl<'a> TableScorer<'a> {
         Ok(Scored { logits, kept, features, labels: facts.labels, weights: facts.weights })
     }
 
-    /// The level of each distinct cell. Counts the cells that training has nothing to say about.
-    fn look_up(&self, term: &Term, column: &Column) -> Vec<Option<usize>> {
-        let (levels, unseen) = match (column, &term.column.rule) {
-            (Column::Text(text), _) => {
-                let levels: Vec<_> = text.levels.iter().map(|cell| term.level(cell)).collect();
-                let unseen = text.codes.iter().filter(|&&code| levels[code as usize].is_none()).count();
-                (levels, unseen)
+    /// Also fills the gaps of the numeric columns.
+    fn logits(&self, batch: &mut Batch, offsets: Option<&[f64]>) -> Vec<f64> {
+        let (coefficients, outputs) = (&self.model.coefficients, self.model.outputs());
+        let mut logits = self.model.intercepts.repeat(batch.rows);
+        if let Some(offsets) = offsets {
+            logits.chunks_mut(outputs).zip(offsets).for_each(|(z, offset)| z.iter_mut().for_each(|z| *z += offset));
+        }
+        let mut numeric = Vec::new();
+        for (term, column) in self.terms.iter().zip(&mut batch.columns) {
+            match column {
+                Column::Text(text) => term.add_levels(text, coefficients, &mut logits),
+                Column::Numbers(numbers) => {
+                    term.fill_gaps(&mut numbers.values, coefficients, &mut logits);
+                    numeric.push((term.first_feature, &numbers.values[..]));
+                }
             }
-            (_, Rule::Number { has_gaps: true, .. }) => (Vec::new(), 0),
-            (Column::Numbers(numbers), _) => (Vec::new(), numbers.values.iter().filter(|x| x.is_nan()).count()),
-        };
-        term.unseen.fetch_add(unseen, Relaxed);
-        levels
+        }
+        fearless_simd::dispatch!(crate::simd::level(), _ => add_numbers(&numeric, coefficients, &mut logits));
+        logits
     }
 
     pub fn notes(&self) -> Vec<String> {
         let unlabelled = Some(self.unlabelled.load(Relaxed)).filter(|&rows| rows > 0);
-        let unseen = self.terms.iter().filter(|term| term.unseen.load(Relaxed) > 0).map(|term| {
-            let what = if term.usual.is_empty() { "gap" } else { "new level" };
-            format!(
-                "{} in {} got the column's average effect",
-                counted(term.unseen.load(Relaxed), what),
-                quoted(&term.column.name)
-            )
-        });
+        let unseen = self.terms.iter().filter_map(Term::note);
         unlabelled
             .map(|rows| format!("skipped {} with no target", counted(rows, "row")))
             .into_iter()

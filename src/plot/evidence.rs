@@ -2,9 +2,10 @@
 
 use super::chart::MOST_SERIES;
 use crate::encode::{Encoder, Rule};
+use crate::error::{bad_input, quoted};
 use crate::model::{Ask, Scored};
 use crate::stats::{BatchOutcomes, Outcomes};
-use crate::{Metrics, Model, Result, Source, random};
+use crate::{Metrics, Model, Plot, Result, Source, linalg, random};
 
 const BINS: usize = 1 << 14;
 const SAMPLE_ROWS: usize = 1_500;
@@ -41,16 +42,8 @@ pub struct Evidence {
     pub notes: Vec<String>,
 }
 
-/// What one batch adds.
-struct Share {
-    /// (bin, p) for each row and charted output.
-    bins: Vec<(u16, f32)>,
-    sample: Vec<SampledRow>,
-    scored: Scored,
-}
-
-/// The numeric features that a boundary could be drawn over, the strongest first.
-fn candidates(model: &Model) -> Vec<usize> {
+/// The numeric features that a boundary could be drawn over, the strongest first, or those that were chosen.
+fn candidates(model: &Model, chosen: &[String]) -> Result<Vec<usize>> {
     let mut numeric: Vec<usize> = match &model.encoder {
         Encoder::Array { .. } => (0..model.width()).collect(),
         Encoder::Table(table) => {
@@ -61,103 +54,115 @@ fn candidates(model: &Model) -> Vec<usize> {
             firsts.filter(|(_, column)| matches!(column.rule, Rule::Number { .. })).map(|(first, _)| first).collect()
         }
     };
-    let strength = |j: usize| (0..model.outputs()).map(|k| model.strength(k, j)).fold(0.0, f64::max);
-    numeric.sort_by_cached_key(|&j| std::cmp::Reverse(strength(j).to_bits()));
-    numeric
+    if chosen.is_empty() {
+        let strength = |j: usize| (0..model.outputs()).map(|k| model.strength(k, j)).fold(0.0, f64::max);
+        numeric.sort_by_cached_key(|&j| std::cmp::Reverse(strength(j).to_bits()));
+        numeric.truncate(CANDIDATES);
+        return Ok(numeric);
+    }
+    let find = |name: &String| match numeric.iter().find(|&&j| model.feature_name(j) == *name) {
+        Some(&feature) => Ok(feature),
+        None => bad_input!("{} is not one of the model's numeric features", quoted(name)),
+    };
+    chosen.iter().take(CANDIDATES).map(find).collect()
 }
 
 impl Evidence {
-    /// `chosen` names the boundary's features, if the user has a wish.
-    pub fn gather(model: &Model, source: &Source, ask: Ask, chosen: &[String], with_metrics: bool) -> Result<Self> {
-        let mut features = candidates(model);
-        if !chosen.is_empty() {
-            let find = |name: &String| {
-                features.iter().copied().find(|&j| model.feature_name(j) == *name).ok_or_else(|| {
-                    crate::Error::Input(format!(
-                        "{} is not one of the model's numeric features",
-                        crate::error::quoted(name)
-                    ))
-                })
-            };
-            features = chosen.iter().map(find).collect::<Result<_>>()?;
-        }
-        features.truncate(CANDIDATES);
-        let (outputs, charted) = (model.outputs(), model.outputs().min(MOST_SERIES));
+    /// Reads what one plot needs or, with none, what the report does. `chosen` names the boundary's features, if any.
+    pub fn gather(model: &Model, source: &Source, ask: Ask, chosen: &[String], plot: Option<Plot>) -> Result<Self> {
+        let (has_boundary, has_curves) = (plot.is_none_or(|plot| plot == Plot::Boundary), plot != Some(Plot::Boundary));
+        let features = if has_boundary { candidates(model, chosen)? } else { Vec::new() };
         let mut all = Self {
-            histograms: vec![vec![Bin::default(); BINS]; charted],
-            mean_logits: vec![0.0; outputs],
+            histograms: vec![vec![Bin::default(); BINS]; if has_curves { model.outputs().min(MOST_SERIES) } else { 0 }],
+            mean_logits: vec![0.0; model.outputs()],
             mean_values: vec![0.0; features.len()],
             features: features.clone(),
             ..Self::default()
         };
-        let (mut total, mut outcomes) = (0.0, with_metrics.then(|| Outcomes::new(&model.classes, ask.memory)));
-        let of_batch =
-            |scored| (with_metrics.then(|| BatchOutcomes::of(&scored, model.classes.len())), Share::of(scored, model));
-        all.notes = model.score(source, &Ask { labels: true, features, ..ask }, of_batch, |(batch, share)| {
-            total += all.add(share);
+        let (mut total, mut outcomes) = (0.0, plot.is_none().then(|| Outcomes::new(&model.classes, ask.memory)));
+        let of_batch = |mut scored: Scored| {
+            let (p, rows) = (model.probabilities(&scored.logits), scored.labels.len());
+            let outcomes = plot.is_none().then(|| BatchOutcomes::of(&scored, &p, model.classes.len()));
+            let bins = if has_curves { bins(&scored.logits, &p, model.outputs()) } else { Vec::new() };
+            let sample = has_boundary.then(|| Sample::of(&scored, model.outputs()));
+            (outcomes, sample, bins, scored.weights.take().unwrap_or_else(|| vec![1.0; rows]), scored.labels)
+        };
+        let ask = Ask { labels: true, features, ..ask };
+        all.notes = model.score(source, &ask, of_batch, |(batch, sample, bins, weights, labels)| {
+            total += linalg::sum(&weights);
+            all.count(&bins, &weights, &labels);
+            sample.into_iter().for_each(|sample| all.add(sample));
             outcomes.iter_mut().zip(batch).try_for_each(|(outcomes, batch)| outcomes.add(batch))
         })?;
         if total == 0.0 {
-            crate::error::bad_input!("the data has no labelled rows to draw");
+            bad_input!("the data has no labelled rows to draw");
         }
         all.mean_logits.iter_mut().chain(&mut all.mean_values).for_each(|sum| *sum /= total);
         Ok(Self { metrics: outcomes.map(Outcomes::metrics).transpose()?, ..all })
     }
 
-    /// Returns the batch's weight.
-    fn add(&mut self, Share { bins, sample, scored }: Share) -> f64 {
-        let (outputs, mut total) = (self.mean_logits.len(), 0.0);
-        for (row, (bins, &label)) in bins.chunks(self.histograms.len()).zip(&scored.labels).enumerate() {
-            let weight = scored.weight(row);
-            for (output, (histogram, &(bin, p))) in self.histograms.iter_mut().zip(bins).enumerate() {
-                let (bin, y) = (
-                    &mut histogram[usize::from(bin)],
-                    if outputs == 1 { label.into() } else { f64::from(label as usize == output) },
-                );
+    fn count(&mut self, bins: &[(u16, f32)], weights: &[f64], labels: &[f32]) {
+        let (charted, is_binary) = (self.histograms.len(), self.mean_logits.len() == 1);
+        for (output, histogram) in self.histograms.iter_mut().enumerate() {
+            for ((bins, weight), &label) in bins.chunks(charted).zip(weights).zip(labels) {
+                let (bin, p) = (&mut histogram[usize::from(bins[output].0)], f64::from(bins[output].1));
+                let y = if is_binary { label.into() } else { f64::from(label == output as f32) };
                 bin.weights = [bin.weights[0] + weight * (1.0 - y), bin.weights[1] + weight * y];
-                bin.predicted += weight * f64::from(p);
+                bin.predicted += weight * p;
             }
-            self.mean_logits.iter_mut().zip(&scored.logits[row * outputs..]).for_each(|(sum, z)| *sum += weight * z);
-            self.mean_values.iter_mut().zip(&scored.features).for_each(|(sum, values)| *sum += weight * values[row]);
-            total += weight;
         }
-        self.sample.extend(sample);
+    }
+
+    fn add(&mut self, Sample { rows, sums, values }: Sample) {
+        self.mean_logits.iter_mut().chain(&mut self.mean_values).zip(sums).for_each(|(total, sum)| *total += sum);
+        let bound = self.sample.get(SAMPLE_ROWS - 1).map_or(u32::MAX, |last| last.key);
+        for (key, row, class) in rows.into_iter().filter(|&(key, ..)| key <= bound) {
+            self.sample.push(SampledRow { key, class, values: values.iter().map(|values| values[row]).collect() });
+        }
         self.sample.sort_by_key(|row| row.key);
         self.sample.truncate(SAMPLE_ROWS);
-        total
     }
 }
 
-impl Share {
-    fn of(scored: Scored, model: &Model) -> Self {
-        let (outputs, mut bins) = (model.outputs(), Vec::new());
-        for (logits, p) in
-            scored.logits.chunks(outputs).zip(model.probabilities(&scored.logits).chunks(model.classes.len()))
-        {
-            for &p in p[p.len() - outputs..].iter().take(MOST_SERIES) {
-                // Bins are narrowest near even odds, and still tell the most extreme logits apart.
-                let odds = if outputs == 1 { logits[0] } else { (p / (1.0 - p)).ln().clamp(-1e3, 1e3) };
-                bins.push((
-                    ((0.5 + 0.5 * odds / (odds.abs() + 4.0)) * BINS as f64).min(BINS as f64 - 1.0) as u16,
-                    p as f32,
-                ));
-            }
+/// (bin, p) for each row and charted output. Bins are narrowest near even odds, and still tell extreme logits apart.
+fn bins(logits: &[f64], p: &[f64], outputs: usize) -> Vec<(u16, f32)> {
+    let bin = |z: f32| ((0.5 + 0.5 * z / (z.abs() + 4.0)) * BINS as f32).min(BINS as f32 - 1.0) as u16;
+    if outputs == 1 {
+        return logits.iter().zip(p.chunks(2)).map(|(&z, p)| (bin(z.clamp(-1e9, 1e9) as f32), p[1] as f32)).collect();
+    }
+    // A float's bits rise with its logarithm, which is all that a bin needs.
+    let log_odds = |p: f64| ((p / (1.0 - p)).to_bits() as i64 - 1f64.to_bits() as i64) as f32 / (1u64 << 52) as f32;
+    let mut bins = Vec::with_capacity(p.len() / outputs * outputs.min(MOST_SERIES));
+    for p in p.chunks(outputs) {
+        bins.extend(p.iter().take(MOST_SERIES).map(|&p| (bin(log_odds(p)), p as f32)));
+    }
+    bins
+}
+
+/// What one batch adds to the boundary.
+struct Sample {
+    /// (key, row, class). Keeping the smallest keys is a uniform sample, however the data is cut into batches.
+    rows: Vec<(u32, usize, usize)>,
+    /// Weighted, of each output's logit and then of each feature.
+    sums: Vec<f64>,
+    values: Vec<Vec<f64>>,
+}
+
+impl Sample {
+    fn of(scored: &Scored, outputs: usize) -> Self {
+        let seed = random::derive(linalg::sum(&scored.logits).to_bits(), 0);
+        let keyed = |row: usize| (random::derive(seed.into(), row as u32), row, (scored.labels[row] + 0.5) as usize);
+        let mut rows = Vec::from_iter((0..scored.labels.len()).filter(|&row| scored.weight(row) > 0.0).map(keyed));
+        if rows.len() > SAMPLE_ROWS {
+            rows.select_nth_unstable(SAMPLE_ROWS);
+            rows.truncate(SAMPLE_ROWS);
         }
-        // Keeping the rows with the smallest keys is a uniform sample, however the data is cut into batches.
-        let seed = random::derive(crate::linalg::sum(&scored.logits).to_bits(), 0);
-        let mut keys: Vec<(u32, usize)> = (0..scored.labels.len())
-            .filter(|&row| scored.weight(row) > 0.0)
-            .map(|row| (random::derive(seed.into(), row as u32), row))
-            .collect();
-        if keys.len() > SAMPLE_ROWS {
-            keys.select_nth_unstable(SAMPLE_ROWS);
-            keys.truncate(SAMPLE_ROWS);
+        let mut sums = vec![0.0; outputs];
+        for (row, logits) in scored.logits.chunks(outputs).enumerate() {
+            sums.iter_mut().zip(logits).for_each(|(sum, z)| *sum += scored.weight(row) * z);
         }
-        let row = |(key, row): (u32, usize)| SampledRow {
-            key,
-            class: scored.labels[row].round() as usize,
-            values: scored.features.iter().map(|values| values[row]).collect(),
-        };
-        Self { bins, sample: keys.into_iter().map(row).collect(), scored }
+        let weighted = |x: &Vec<f64>| scored.weights.as_ref().map_or_else(|| linalg::sum(x), |s| linalg::dot(x, s));
+        sums.extend(scored.features.iter().map(weighted));
+        Self { rows, sums, values: scored.features.clone() }
     }
 }

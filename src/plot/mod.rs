@@ -35,7 +35,7 @@ pub enum Plot {
 impl Model {
     /// Draws one picture. The boundary and the curves need labelled data.
     pub fn plot(&self, plot: Plot, data: Option<&Source>) -> Result<Chart> {
-        let gather = |data| Evidence::gather(self, data, Default::default(), &[], false);
+        let gather = |data| Evidence::gather(self, data, Default::default(), &[], Some(plot));
         plot.draw(self, data.filter(|_| plot.needs_data()).map(gather).transpose()?.as_ref())
     }
 }

@@ -94,8 +94,8 @@ impl Column {
 }
 
 impl Numbers {
-    /// Adds a cell in any spelling.
-    pub fn push_text(&mut self, text: &str, parse: &Parse, style: &Style) {
+    /// The value of a cell in any spelling. Notes what is unusual about it.
+    pub fn read_cell(&mut self, row: usize, text: &str, parse: &Parse, style: &Style) -> f64 {
         let cell = match parse {
             Parse::Date(format) => format.days(text).map_or_else(
                 || if style.classify(text) == Cell::Missing { Cell::Missing } else { Cell::Word },
@@ -103,7 +103,7 @@ impl Numbers {
             ),
             _ => style.classify(text),
         };
-        let value = match cell {
+        match cell {
             Cell::Plain(value) => value,
             Cell::Formatted(value) => {
                 self.formatted.get_or_insert_with(|| text.into());
@@ -111,11 +111,10 @@ impl Numbers {
             }
             Cell::Missing => f64::NAN,
             Cell::Infinite | Cell::Word => {
-                self.stray.get_or_insert_with(|| (self.values.len() as u64, text.into()));
+                self.stray.get_or_insert_with(|| (row as u64, text.into()));
                 f64::NAN
             }
-        };
-        self.values.push(value);
+        }
     }
 }
 
@@ -153,6 +152,9 @@ impl TextBuilder {
 /// One spelling for text that looks the same: accents composed, plain spaces, and no padding or invisible marks.
 pub fn tidy(text: &str) -> String {
     use unicode_normalization::UnicodeNormalization;
+    if text.is_ascii() {
+        return text.trim().into();
+    }
     let visible = text.nfc().filter(|letter| !matches!(letter, '\u{200b}' | '\u{2060}' | '\u{feff}'));
     visible
         .map(|letter| if matches!(letter, '\u{a0}' | '\u{202f}') { ' ' } else { letter })

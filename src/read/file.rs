@@ -120,7 +120,7 @@ impl DataFile {
     }
 
     /// The first bytes of the content.
-    pub fn start(&self, length: u64) -> Result<Vec<u8>> {
+    fn start(&self, length: u64) -> Result<Vec<u8>> {
         self.start_of(self.content().map_err(|error| self.fault(error))?.0, length)
     }
 

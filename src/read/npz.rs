@@ -14,9 +14,10 @@ use std::io::{Cursor, Read};
 pub fn open(file: &DataFile) -> Result<(ArrayPart, usize)> {
     let (name, bytes) = (&file.name, file.map()?);
     let damaged = |cause: zip::result::ZipError| Error::damaged(name, cause);
-    let mut archive = zip::ZipArchive::new(Cursor::new(&bytes[..])).map_err(damaged)?;
+    let archive = zip::ZipArchive::new(Cursor::new(&bytes[..])).map_err(damaged)?;
     let has_coordinates = archive.index_for_name("coords.npy").is_some();
-    let mut member = |key: &str| -> Result<Npy> {
+    let member = |key: &str| -> Result<Npy> {
+        let mut archive = archive.clone();
         let Some(index) = archive.index_for_name(&format!("{key}.npy")) else {
             bad_input!(
                 "{name} is not a matrix from scipy.sparse.save_npz. Save a dense array with numpy.save, and a spreadsheet as CSV"
@@ -42,17 +43,20 @@ pub fn open(file: &DataFile) -> Result<(ArrayPart, usize)> {
     let [rows, columns] = starts(&member("shape")?)?[..] else {
         bad_input!("{name} is not a matrix: it needs rows and columns")
     };
-    let layout = match &format[..] {
-        b"csr" => SparseLayout::Csr(starts(&member("indptr")?)?, indices(&member("indices")?)?),
-        b"csc" => SparseLayout::Csc(starts(&member("indptr")?)?, indices(&member("indices")?)?),
-        b"coo" if has_coordinates => {
-            let both = indices(&member("coords")?)?;
-            SparseLayout::Coo(both.slice(0..both.len() / 2), both.slice(both.len() / 2..both.len()))
-        }
-        b"coo" => SparseLayout::Coo(indices(&member("row")?)?, indices(&member("col")?)?),
-        _ => bad_input!("{name} is not in the layout CSR, CSC or COO. Convert it with tocsr()"),
+    let layout = || {
+        Ok(match &format[..] {
+            b"csr" => SparseLayout::Csr(starts(&member("indptr")?)?, indices(&member("indices")?)?),
+            b"csc" => SparseLayout::Csc(starts(&member("indptr")?)?, indices(&member("indices")?)?),
+            b"coo" if has_coordinates => {
+                let both = indices(&member("coords")?)?;
+                SparseLayout::Coo(both.slice(0..both.len() / 2), both.slice(both.len() / 2..both.len()))
+            }
+            b"coo" => SparseLayout::Coo(indices(&member("row")?)?, indices(&member("col")?)?),
+            _ => bad_input!("{name} is not in the layout CSR, CSC or COO. Convert it with tocsr()"),
+        })
     };
-    Ok((layout.into_part(name, member("data")?.values()?, (rows as usize, columns as usize))?, columns as usize))
+    let (layout, values) = rayon::join(layout, || member("data")?.values());
+    Ok((layout?.into_part(name, values?, (rows as usize, columns as usize))?, columns as usize))
 }
 
 /// A negative number becomes one that is too large.

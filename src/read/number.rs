@@ -108,6 +108,10 @@ fn formatted(text: &str, decimal: Decimal) -> Option<f64> {
     fn take<'a>(text: &mut &'a str, strip: impl Fn(&'a str) -> Option<&'a str>) -> bool {
         strip(text).map(|rest| *text = rest.trim()).is_some()
     }
+    // Most words end here.
+    if text.bytes().filter(u8::is_ascii_alphabetic).count() > 3 {
+        return None;
+    }
     let currency = |text| CURRENCIES.iter().find_map(|sign| str::strip_prefix(text, sign).or(text.strip_suffix(sign)));
     let mut text = text;
     let mut priced = take(&mut text, currency);
@@ -142,42 +146,4 @@ fn formatted(text: &str, decimal: Decimal) -> Option<f64> {
     let exponent = if percent { "e-2" } else { "" };
     let value: f64 = fast_float2::parse(format!("{digits}.{fraction}{exponent}")).ok()?;
     Some(if negative { -value } else { value })
-}
-
-/// The common case, without a branch for each digit: a sign, up to 7 digits, and up to 15 in all.
-/// The cell is `bytes[start..end]`, and the bytes after it may be looked at. Returns `None` for any other cell.
-#[inline(always)]
-pub fn short_decimal(bytes: &[u8], start: usize, end: usize, mark: u8) -> Option<f64> {
-    const POWERS: [u64; 16] = {
-        let (mut powers, mut i) = ([1; 16], 1);
-        while i < 16 {
-            powers[i] = 10 * powers[i - 1];
-            i += 1;
-        }
-        powers
-    };
-    let window: &[u8; 32] = bytes.get(start..)?.first_chunk()?;
-    let eight = |at: usize| u64::from_le_bytes(*window[at..].first_chunk().expect("inside")) ^ 0x3030_3030_3030_3030;
-    let non_digits = |word: u64| (word | word.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080;
-    // Keeps the first `count` bytes, behind leading zeros.
-    let first = |word: u64, count: usize| (word << (32 - 4 * count)) << (32 - 4 * count);
-    let value = |word: u64| {
-        let pairs = (word.wrapping_mul(2561) >> 8) & 0x00ff_00ff_00ff_00ff;
-        ((pairs.wrapping_mul(6_553_601) >> 16) & 0x0000_ffff_0000_ffff).wrapping_mul(42_949_672_960_001) >> 32
-    };
-
-    let (sign, length) = (usize::from(window[0] == b'-'), end - start);
-    let whole = (non_digits(eight(sign)).trailing_zeros() / 8).min(7) as usize;
-    let point = sign + whole;
-    let decimals = length.saturating_sub(point + 1).min(15);
-    let (near, far) = (decimals.min(8), decimals.saturating_sub(8));
-    let (high, low) = (first(eight(point + 1), near), first(eight(point + 9), far));
-    let ends_well = (point == length) | ((point < length) & (window[point] == mark));
-    if !(ends_well & (whole > 0) & (length <= sign + 16) & (non_digits(high) | non_digits(low) == 0)) {
-        return None;
-    }
-    // Both are exact in f64, so the one rounding is the right one.
-    let digits = value(first(eight(sign), whole)) * POWERS[decimals] + value(high) * POWERS[far] + value(low);
-    let size = digits as i64 as f64 / POWERS[decimals] as i64 as f64;
-    Some(f64::from_bits(size.to_bits() | (sign as u64) << 63))
 }

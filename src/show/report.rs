@@ -50,7 +50,7 @@ fn facts(title: &str, facts: Vec<(&str, String)>) -> String {
 impl Model {
     /// The page that `wlogit report` writes. Labelled data adds metrics, curves and the boundary.
     pub fn report(&self, data: Option<&Source>) -> Result<String> {
-        let evidence = data.map(|data| Evidence::gather(self, data, Default::default(), &[], true)).transpose()?;
+        let evidence = data.map(|data| Evidence::gather(self, data, Default::default(), &[], None)).transpose()?;
         Ok(page(self, evidence.as_ref()))
     }
 }

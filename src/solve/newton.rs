@@ -111,7 +111,7 @@ impl<'a> Solver<'a> {
             let mut rough = Objective::new(sample.as_deref().unwrap_or(engine), &objective.problem, objective.settings);
             let hxx = evaluate_finite(&mut rough, &start.theta, Want::Curvature)?.hxx;
             objective.count_passes(rough.shape(), rough.passes);
-            groups = Some(plan::coarse_groups(&hxx, &objective.problem, engine.shape().dense_columns));
+            groups = Some(plan::coarse_groups(&hxx, &objective.problem, engine.shape()));
         }
         let mut plan = Plan::new(engine, groups, &objective.problem, seed);
         let mut point = evaluate_finite(&mut objective, &start.theta, Want::Gram(plan.gram(start.curvature)))?;

@@ -4,6 +4,7 @@
 
 use super::Problem;
 use crate::engine::{Engine, Gram, Groups};
+use crate::matrix::Shape;
 use crate::random;
 
 /// Up to this many columns, the Gram matrix has them all.
@@ -97,12 +98,15 @@ impl Plan {
 }
 
 /// The heaviest columns alone, and runs of neighbouring light ones with equal mass. `hxx` gives the masses.
-pub fn coarse_groups(hxx: &[f64], problem: &Problem, dense_columns: usize) -> Groups {
+pub fn coarse_groups(hxx: &[f64], problem: &Problem, shape: &Shape) -> Groups {
+    // With few sparse entries, factoring the whole coarse Hessian would take longer than all the passes.
+    let scale = if shape.dense_columns > 0 { 1.0 } else { (shape.sparse_values as f64 / 2e6).cbrt().clamp(0.25, 1.0) };
+    let (heavy, dense_columns) = ((scale * HEAVY_COLUMNS as f64) as usize, shape.dense_columns);
     let mass = |j: usize| if problem.held[1 + j] { 0.0 } else { hxx[1 + j] };
     let columns = hxx.len() - 1;
     let mut masses: Vec<f64> = (0..columns).map(mass).collect();
-    let (_, &mut threshold, _) = masses.select_nth_unstable_by(HEAVY_COLUMNS, |a, b| b.total_cmp(a));
-    let share = masses[HEAVY_COLUMNS..].iter().sum::<f64>() / LIGHT_GROUPS as f64;
+    let (_, &mut threshold, _) = masses.select_nth_unstable_by(heavy, |a, b| b.total_cmp(a));
+    let share = masses[heavy..].iter().sum::<f64>() / (scale * LIGHT_GROUPS as f64);
 
     let mut groups = Groups { of_column: vec![Groups::NONE; columns], dense: 0, count: 0 };
     let (mut open, mut filled, mut field) = (0, f64::INFINITY, 0.0);

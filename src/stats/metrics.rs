@@ -1,7 +1,7 @@
 //! How well predictions match labels.
 
 use super::{BatchOutcomes, Outcomes};
-use crate::model::{Ask, Model};
+use crate::model::{Ask, Model, Scored};
 use crate::{Result, Source};
 use serde::Serialize;
 
@@ -58,7 +58,8 @@ impl Model {
     #[doc(hidden)]
     pub fn measure(&self, source: &Source, ask: &Ask) -> Result<(Metrics, Vec<String>)> {
         let (mut all, ask) = (Outcomes::new(&self.classes, ask.memory), Ask { labels: true, ..ask.clone() });
-        let of_batch = |scored| BatchOutcomes::of(&scored, self.classes.len());
+        let of_batch =
+            |scored: Scored| BatchOutcomes::of(&scored, &self.probabilities(&scored.logits), self.classes.len());
         let notes = self.score(source, &ask, of_batch, |batch| all.add(batch))?;
         Ok((all.metrics()?, notes))
     }

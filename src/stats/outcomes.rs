@@ -24,24 +24,26 @@ pub struct BatchOutcomes {
 }
 
 impl BatchOutcomes {
-    pub fn of(scored: &Scored, classes: usize) -> Self {
-        let (mut sums, mut log_p) = (Self::default(), vec![0.0; classes]);
+    /// `p` is what the model makes of the batch's logits.
+    pub fn of(scored: &Scored, p: &[f64], classes: usize) -> Self {
+        let mut sums = Self::default();
         sums.cells.extend((0..4).filter(|_| classes == 2).map(|cell| (cell, 0.0)));
-        let rows = scored.logits.chunks(if classes == 2 { 1 } else { classes }).zip(&scored.labels);
-        for (row, (logits, &label)) in rows.enumerate() {
+        let rows =
+            scored.logits.chunks(if classes == 2 { 1 } else { classes }).zip(p.chunks(classes)).zip(&scored.labels);
+        for (row, ((logits, p), &label)) in rows.enumerate() {
             let (weight, predicted) = (scored.weight(row), Model::class_of(logits));
             sums.rows += usize::from(weight > 0.0);
-            Model::log_probabilities(logits, &mut log_p);
+            let log_p = Model::log_probability(logits, p);
             let &[z] = logits else {
-                sums.loss -= weight * log_p[label as usize];
+                sums.loss -= weight * log_p(label as usize);
                 sums.cells.push((label as usize * classes + predicted, weight));
                 continue;
             };
             let shares = [1.0 - f64::from(label), f64::from(label)];
             for class in (0..2).filter(|&class| weight * shares[class] > 0.0) {
                 let weight = weight * shares[class];
-                sums.loss -= weight * log_p[class];
-                sums.brier += weight * (2.0 * log_p[1 - class]).exp();
+                sums.loss -= weight * log_p(class);
+                sums.brier += weight * p[1 - class] * p[1 - class];
                 sums.cells[2 * class + predicted].1 += weight;
                 sums.ranked[class].push([z, weight]);
             }

@@ -1,7 +1,7 @@
 //! Bad input gets a message that says where and what to do, and an existing model stays as it was.
 
 use crate::command::ODDS;
-use crate::support::{Problem, Sandbox, device_names, npy};
+use crate::support::{Problem, Run, Sandbox, device_names, npy};
 
 #[test]
 fn faults_in_a_table() {
@@ -74,6 +74,8 @@ fn faults_in_an_array() {
         1,
         &["99 labels", "100 rows"],
     );
+    let labels = "a\nb\n".repeat(49) + "NA\nb\n";
+    sandbox.write("y.txt", labels).fails("train x.npy --labels y.txt", 1, &["y.txt, line 99", "missing"]);
     sandbox.write("cut.npy", &whole[..500]).fails("train cut.npy --labels y.npy", 1, &["cut.npy is cut off"]);
     sandbox.write("huge.npy", npy("<f4", false, &[1 << 40, 1 << 40], &x)).fails(
         "train huge.npy --labels y.npy",
@@ -144,6 +146,12 @@ fn an_output_that_is_also_an_input_is_refused() {
         ["train d.csv --target y -o ./d.csv", "predict m.json d.csv -o d.csv", "predict m.json d.csv -o m.json"]
     {
         sandbox.fails(arguments, 1, &["also an input"]);
+    }
+    sandbox.write("d.svm", "0 1:1\n1 1:2\n").write("w.npy", npy("<f8", false, &[2], &[1.0, 2.0]));
+    sandbox.fails("train d.svm --weights w.npy -o w.npy", 1, &["also an input"]);
+    if cfg!(target_os = "linux") {
+        let input = std::fs::File::open(sandbox.path("d.csv")).unwrap();
+        Run::of(sandbox.command("train - --target y -o d.csv").stdin(input)).says(&["also an input"]);
     }
     sandbox.fails("train d.csv --target y -o absent/m.json", 1, &["folder"]);
     assert_eq!(sandbox.read("d.csv"), ODDS);

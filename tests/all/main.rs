@@ -5,7 +5,10 @@ mod command;
 mod engines;
 mod fits;
 mod formats;
+mod fuzzed;
 mod hard;
+#[cfg(target_os = "linux")]
+mod limits;
 mod manual;
 mod models;
 mod pictures;

@@ -3,7 +3,7 @@
 use crate::support::{Sandbox, assert_all_near, numbers};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use wlogit::read::{self, Parse, number};
+use wlogit::read::{self, Parse};
 use wlogit::{Cancel, ReadOptions, Source};
 
 pub fn seeded(cases: u32) -> Config {
@@ -41,19 +41,6 @@ proptest! {
         sandbox.write("d.csv", writer.into_inner().unwrap());
         let options = ReadOptions { delimiter: Some(delimiter), header: Some(false), skip_rows: Some(0), ..ReadOptions::default() };
         prop_assert_eq!(cells(sandbox.path("d.csv"), &options).unwrap().1, rows);
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(30_000))]
-
-    #[test]
-    fn the_quick_number_parser_agrees_with_the_standard_library(
-        cell in prop_oneof!["-?[0-9]{1,8}(\\.[0-9]{0,16})?", "[-0-9.:/e+ é]{0,18}"],
-        after in "[,0-9.]{40}",
-    ) {
-        let quick = number::short_decimal(format!("{cell}{after}").as_bytes(), 0, cell.len(), b'.');
-        prop_assert!(quick.is_none_or(|value| Ok(value.to_bits()) == cell.parse::<f64>().map(f64::to_bits)), "{quick:?}");
     }
 }
 

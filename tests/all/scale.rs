@@ -31,6 +31,10 @@ fn a_small_memory_budget_gives_the_same_fit() {
             ["", "--memory 1MB"].map(|budget| sandbox.json(&format!("train {data} {budget} -o m.json")));
         assert_all_near(&numbers(&spilled["fit"]["objective"]), &numbers(&whole["fit"]["objective"]), 1e-6, data);
     }
+    let held_out = "train d.svm --C 1 --holdout 0.2";
+    let spilled = sandbox.ok(&format!("{held_out} --memory 1MB --json")).says(&["streams it from a file"]).json();
+    let losses = [&spilled, &sandbox.json(held_out)].map(|model| numbers(&model["holdout"]["log_loss"]));
+    assert_all_near(&losses[0], &losses[1], 1e-4, held_out);
     let [whole, spilled] =
         ["", "--memory 100kB"].map(|budget| sandbox.json(&format!("evaluate m.json d.svm {budget}")));
     assert_eq!(whole, spilled);

@@ -8,6 +8,8 @@ mod sparse;
 mod sparse_gram;
 mod tile;
 
+pub use sparse::add_logits as add_sparse_logits;
+
 use super::{Cancel, Engine, Precision, Request, Sums};
 use crate::Result;
 use crate::matrix::{Dense, Draw, Frame, Matrix, Shape};

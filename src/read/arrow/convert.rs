@@ -31,7 +31,12 @@ pub fn column(array: &ArrayRef, parse: &Parse, style: &Style) -> Result<Column, 
             let style =
                 if data_type.is_numeric() { &Style { decimal: Default::default(), ..style.clone() } } else { style };
             let (text, mut distinct) = (text(array, false)?, Numbers::default());
-            text.levels.iter().for_each(|cell| distinct.push_text(cell, parse, style));
+            distinct.values = text
+                .levels
+                .iter()
+                .enumerate()
+                .map(|(code, cell)| distinct.read_cell(code, cell, parse, style))
+                .collect();
             let first_row =
                 |code: u64| text.codes.iter().position(|&other| u64::from(other) == code).unwrap_or(0) as u64;
             let values = text.codes.iter().map(|&code| distinct.values[code as usize]).collect();

@@ -1,16 +1,18 @@
 //! Typed tables: Parquet, Arrow IPC and Feather files, and Arrow batches in memory.
 
 mod convert;
+mod ipc;
 mod parquet;
+mod piece;
 
 use super::file::DataFile;
 use super::number::Style;
 use super::{Batch, Format, Job, Jobs, Parse, Place, ReadOptions, Table};
 use crate::error::{bad_input, catch_panic, counted, quoted};
 use crate::{Error, Result};
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, SchemaRef};
+use piece::{Arrays, pieces};
 use std::sync::{Arc, OnceLock};
 
 const PREVIEW_ROWS: usize = 200;
@@ -33,15 +35,8 @@ struct Part {
 
 enum Store {
     Parquet(parquet::Parquet),
-    Ipc(DataFile),
+    Ipc(ipc::Ipc),
     Memory(Vec<RecordBatch>),
-}
-
-/// Some rows of the columns that were asked for.
-struct Arrays {
-    columns: Vec<ArrayRef>,
-    /// The rows' numbers in their file, from 0.
-    rows: std::ops::Range<usize>,
 }
 
 /// Runs a decoder, which may panic on a damaged file.
@@ -56,21 +51,13 @@ fn batch_rows(schema: &SchemaRef) -> usize {
     ((1 << 17) / schema.fields().len().max(1)).clamp(256, 16_384)
 }
 
-fn open_ipc(file: &DataFile) -> Result<Box<dyn RecordBatchReader + Send>> {
-    let is_file = file.start(6)? == b"ARROW1";
-    let handle = std::io::BufReader::new(file.handle().map_err(|error| file.fault(error))?);
-    decode(&file.name, || match is_file {
-        true => FileReader::try_new(handle, None).map(|reader| Box::new(reader) as Box<dyn RecordBatchReader + Send>),
-        false => StreamReader::try_new(handle, None).map(|reader| Box::new(reader) as _),
-    })
-}
-
 impl Arrow {
     pub fn open(files: Vec<DataFile>, format: Format, options: &ReadOptions) -> Result<Self> {
         let part = |file: DataFile| {
             let name = file.name.as_str().into();
             if format != Format::Parquet {
-                return Ok((name, open_ipc(&file)?.schema(), Store::Ipc(file)));
+                let ipc = ipc::Ipc::open(file)?;
+                return Ok((name, ipc.schema.clone(), Store::Ipc(ipc)));
             }
             let parquet = parquet::Parquet::open(file)?;
             Ok((name, parquet.schema(), Store::Parquet(parquet)))
@@ -142,30 +129,15 @@ impl Arrow {
 impl Part {
     fn jobs<'a>(&'a self, plan: &[(usize, Parse)], height: usize) -> Jobs<'a, Arrays> {
         let plan: Arc<[usize]> = plan.iter().map(|&(column, _)| self.positions[column]).collect();
-        let batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send> = match &self.store {
+        let batches = match &self.store {
             Store::Parquet(parquet) => return parquet.jobs(&plan, height),
-            Store::Memory(batches) => Box::new(batches.iter().cloned().map(Ok)),
-            Store::Ipc(file) => match open_ipc(file) {
-                Ok(mut reader) => {
-                    Box::new(std::iter::from_fn(move || decode(&self.name, || reader.next().transpose()).transpose()))
-                }
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            },
+            Store::Ipc(ipc) => return ipc.jobs(plan, height),
+            Store::Memory(batches) => batches,
         };
-        let mut done = 0;
-        Box::new(batches.flat_map(move |batch| -> Jobs<'a, Arrays> {
-            let batch = match batch {
-                Ok(batch) => batch,
-                Err(error) => return Box::new(std::iter::once(Err(error))),
-            };
-            let (first, rows, plan) = (done, batch.num_rows(), plan.clone());
-            done = usize::saturating_add(first, rows);
-            Box::new((0..rows).step_by(height).map(move |top| -> Result<Job<'a, Arrays>> {
-                let length = height.min(rows - top);
-                let columns = plan.iter().map(|&column| batch.column(column).slice(top, length)).collect();
-                let arrays = Arrays { columns, rows: first + top..first + top + length };
-                Ok(Box::new(move |emit| emit(arrays)))
-            }))
+        Box::new(pieces(batches.iter().map(RecordBatch::num_rows).collect(), height, 2).map(move |piece| {
+            let columns = Vec::from_iter(plan.iter().map(|&column| batches[piece.group].column(column).clone()));
+            let job: Job<Arrays> = Box::new(move |emit| piece.slices(&columns, height).try_for_each(emit));
+            Ok(job)
         }))
     }
 }

@@ -1,6 +1,6 @@
 //! Parquet, with only the columns that are needed, and its row groups in parallel.
 
-use super::{Arrays, decode};
+use super::{Arrays, decode, pieces};
 use crate::Result;
 use crate::read::file::DataFile;
 use crate::read::handle::Handle;
@@ -95,32 +95,23 @@ impl Parquet {
         let projection = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
         let picks: Arc<[usize]> = plan.iter().map(|column| roots.partition_point(|root| root < column)).collect();
 
-        // With few row groups, threads share each one. Cuts fall between batches, so the result is the same.
-        let groups = self.metadata.metadata().row_groups();
-        let shares = rayon::current_num_threads().div_ceil(groups.len().max(1));
-        let mut next_row = 0usize;
-        let pieces = groups.iter().enumerate().flat_map(move |(group, facts)| {
-            let (first, rows) = (next_row, (facts.num_rows() as usize).min(usize::MAX / 4));
-            next_row = next_row.saturating_add(rows);
-            let length = rows.div_ceil(shares).next_multiple_of(height).max(4 * height);
-            (0..rows).step_by(length).map(move |top| (group, first, top..rows.min(top + length), length < rows))
-        });
-        Box::new(pieces.map(move |(group, first, rows, is_part)| {
+        let lengths = self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize).collect();
+        Box::new(pieces(lengths, height, usize::MAX).map(move |piece| {
             let (metadata, projection, picks) = (metadata.clone(), projection.clone(), picks.clone());
             let job: Job<Arrays> = Box::new(move |emit| {
+                let (mut row, end) = (piece.rows.start, piece.rows.end);
                 let mut reader = decode(name, || {
                     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.handle()?, metadata);
                     let builder =
-                        builder.with_row_groups(vec![group]).with_projection(projection).with_batch_size(height);
-                    if is_part { builder.with_offset(rows.start).with_limit(rows.len()) } else { builder }.build()
+                        builder.with_row_groups(vec![piece.group]).with_projection(projection).with_batch_size(height);
+                    if piece.is_whole { builder } else { builder.with_offset(row).with_limit(end - row) }.build()
                 })?;
-                let mut row = rows.start;
                 while let Some(batch) = decode(name, || reader.next().transpose())? {
                     let columns = picks.iter().map(|&pick| batch.column(pick).clone()).collect();
-                    emit(Arrays { columns, rows: first + row..first + row + batch.num_rows() })?;
+                    emit(piece.arrays(columns, row, batch.num_rows()))?;
                     row += batch.num_rows();
                 }
-                decode(name, || if row == rows.end { Ok(()) } else { Err("a row group has fewer rows than it claims") })
+                decode(name, || if row == end { Ok(()) } else { Err("a row group has fewer rows than it claims") })
             });
             Ok(job)
         }))

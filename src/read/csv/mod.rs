@@ -1,6 +1,7 @@
 //! Delimited text, cut at line ends and parsed in parallel.
 
 mod decimal;
+mod digits;
 mod layout;
 mod split;
 
@@ -14,7 +15,7 @@ use layout::Layout;
 use split::{Field, Splitter};
 
 /// Rows are split a few at a time, so that their text is still in cache when each column reads it.
-const FIELDS_AT_ONCE: usize = 2_048;
+const FIELDS_AT_ONCE: usize = 4_096;
 
 pub struct Csv {
     parts: Vec<Part>,
@@ -96,28 +97,37 @@ impl Csv {
         Ok(Batch::new(columns, plan, place))
     }
 
-    fn read_column(&self, bytes: &[u8], fields: impl Iterator<Item = Field>, parse: &Parse, builder: &mut Builder) {
-        let fields = fields.map(|(start, end)| (start as usize, end as usize));
+    fn read_column(
+        &self,
+        bytes: &[u8],
+        fields: impl Iterator<Item = Field> + Clone,
+        parse: &Parse,
+        builder: &mut Builder,
+    ) {
+        let content =
+            |(start, end): Field| split::content(&bytes[start as usize..end as usize], *parse == Parse::Verbatim);
+        let numbers = match builder {
+            Builder::Text(text) => return fields.for_each(|field| _ = text.push(&content(field))),
+            Builder::Numbers(numbers) => numbers,
+        };
+        // A user's token for a gap may look like a number.
         let Style { decimal, missing_tokens } = &self.style;
-        match builder {
-            Builder::Text(text) => {
-                let verbatim = *parse == Parse::Verbatim;
-                fields.for_each(|(start, end)| _ = text.push(&split::content(&bytes[start..end], verbatim)));
+        let (is_plain, first) = (missing_tokens.is_empty() && *parse == Parse::Number, numbers.values.len());
+        if is_plain {
+            digits::short_decimals(bytes, fields.clone(), decimal.mark(), &mut numbers.values);
+            if !crate::linalg::sum(&numbers.values[first..]).is_nan() {
+                return;
             }
-            Builder::Numbers(numbers) => {
-                // A user's token for a gap may look like a number.
-                let (quick, mark) = (missing_tokens.is_empty() && *parse == Parse::Number, decimal.mark());
-                for (start, end) in fields {
-                    if let Some(value) = number::short_decimal(bytes, start, end, mark).filter(|_| quick) {
-                        numbers.values.push(value);
-                        continue;
-                    }
-                    let cell = split::content(&bytes[start..end], false);
-                    match number::plain(&cell, *decimal).filter(|value| quick && value.is_finite()) {
-                        Some(value) => numbers.values.push(value),
-                        None => numbers.push_text(&String::from_utf8_lossy(&cell), parse, &self.style),
-                    }
-                }
+        } else {
+            numbers.values.extend(fields.clone().map(|_| f64::NAN));
+        }
+        for (row, field) in (first..).zip(fields) {
+            if numbers.values[row].is_nan() {
+                let cell = content(field);
+                let plain =
+                    is_plain.then(|| number::plain(&cell, *decimal)).flatten().filter(|value| value.is_finite());
+                numbers.values[row] = plain
+                    .unwrap_or_else(|| numbers.read_cell(row, &String::from_utf8_lossy(&cell), parse, &self.style));
             }
         }
     }
@@ -135,7 +145,7 @@ fn split_rows(
     let content = |&(start, end): &Field| split::content(&bytes[start as usize..end as usize], false);
     // Old Windows programs end a file with Ctrl-Z.
     let is_blank = |field: &Field| matches!(*content(field), [] | [0x1a]);
-    while fields.len() < FIELDS_AT_ONCE.max(8 * width) {
+    while fields.len() < FIELDS_AT_ONCE.max(16 * width) {
         let (first, line) = (fields.len(), splitter.line);
         if !splitter.record(fields).map_err(|fault| fault.in_file(name))? {
             break;
