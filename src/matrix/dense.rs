@@ -44,7 +44,8 @@ impl Dense {
         Self::new(Vec::<f32>::new(), rows, 0, Order::RowMajor)
     }
 
-    fn strides(&self) -> (usize, usize) {
+    /// The steps to the next row and to the next column.
+    pub(crate) fn strides(&self) -> (usize, usize) {
         match self.order {
             Order::RowMajor => (self.columns, 1),
             Order::ColumnMajor => (1, self.rows),

@@ -126,6 +126,23 @@ impl Matrix {
         !self.spill.fits(self.bytes)
     }
 
+    /// Whether the rows are on this machine, and this much more would keep to the budget.
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        !self.blocks.is_empty() && self.spill.fits(self.bytes + bytes)
+    }
+
+    /// Writes some rows in working units, with all their columns, into zeros.
+    pub fn write_rows(&self, rows: Range<usize>, mut out: &mut [f64]) {
+        let columns = self.shape.columns;
+        for Span { block, rows, .. } in self.spans(rows) {
+            let out = out.split_off_mut(..rows.len() * columns).expect("room for every row");
+            block.dense.tile(rows.clone(), &block.dense.frame.to(&self.frame), out, columns);
+            for (sparse, (row, out)) in block.sparse.iter().cycle().zip(rows.zip(out.chunks_mut(columns))) {
+                sparse.for_each_in(row, |j, x| out[block.dense.columns + j] = x);
+            }
+        }
+    }
+
     /// The blocks, in order. None is empty.
     pub fn blocks(&self) -> &[Block] {
         &self.blocks

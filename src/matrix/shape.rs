@@ -43,6 +43,11 @@ impl Shape {
         self.columns - self.dense_columns
     }
 
+    /// Whether at least half of the columns are dense.
+    pub fn is_mostly_dense(&self) -> bool {
+        self.dense_columns >= self.sparse_columns()
+    }
+
     /// The mean loss of predicting each class's share for every row.
     pub fn entropy(&self) -> f64 {
         let shares = self.class_weights.iter().map(|weight| weight / self.weight());

@@ -4,6 +4,7 @@
 
 mod alias;
 mod descent;
+mod groups;
 mod hessian;
 mod lbfgs;
 mod line_search;
@@ -17,6 +18,7 @@ mod start;
 
 pub use alias::aliased;
 pub use descent::Descent;
+pub use plan::MOST_DENSE_COLUMNS;
 
 use crate::Cancel;
 use crate::Result;

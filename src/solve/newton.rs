@@ -5,12 +5,12 @@ use super::lbfgs::Memory;
 use super::line_search::{self, Accepted};
 use super::metric::{Metric, OutputMetric};
 use super::objective::{Objective, Point};
-use super::plan::{self, Plan};
+use super::plan::Plan;
 use super::start::{self, Start};
-use super::{Problem, Solution, Status, Waypoint, proximal};
+use super::{Problem, Solution, Status, Waypoint, groups, proximal};
 use crate::Result;
-use crate::engine::{Precision, Want};
-use crate::linalg::dot;
+use crate::engine::{Groups, Precision, Want};
+use crate::linalg::{dot, tabulate};
 use crate::matrix::SMALL_DATA;
 
 /// f32 sums no longer resolve a pivot below this.
@@ -81,8 +81,9 @@ struct Solver<'a> {
     /// Steps since the metric was made, and about how far they moved a typical logit.
     age: usize,
     drift: f64,
-    /// The gap that it gave at first.
+    /// The gap that it gave at first, and the loss there.
     first_gap: f64,
+    first_loss: f64,
     /// The fall of F in each step.
     gains: Vec<f64>,
     /// Σ h, when it was last seen.
@@ -105,15 +106,18 @@ struct LastStep {
 impl<'a> Solver<'a> {
     fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
         let (engine, seed) = (objective.engine, objective.settings.seed);
-        let mut groups = None;
-        if Plan::needs_groups(engine) {
+        let (mut groups, is_working_set) = (None, Plan::wants_working_set(engine.shape(), &objective.problem));
+        if is_working_set {
+            groups = Some(Groups { of_column: vec![Groups::NONE; engine.shape().columns], dense: 0, count: 0 });
+        } else if Plan::needs_groups(engine) {
             let sample = start::sample(&objective).filter(|_| engine.shape().values() > SMALL_DATA);
             let mut rough = Objective::new(sample.as_deref().unwrap_or(engine), &objective.problem, objective.settings);
             let hxx = evaluate_finite(&mut rough, &start.theta, Want::Curvature)?.hxx;
             objective.count_passes(rough.shape(), rough.passes);
-            groups = Some(plan::coarse_groups(&hxx, &objective.problem, engine.shape()));
+            groups = Some(groups::coarse(&hxx, &objective.problem, engine.shape()));
         }
         let mut plan = Plan::new(engine, groups, &objective.problem, seed);
+        plan.is_working_set = is_working_set;
         let mut point = evaluate_finite(&mut objective, &start.theta, Want::Gram(plan.gram(start.curvature)))?;
         if start.to_beat.is_some_and(|value| point.value > value) {
             let plain = start::intercept_only(&objective);
@@ -138,6 +142,7 @@ impl<'a> Solver<'a> {
             age: 0,
             drift: 0.0,
             first_gap: 0.0,
+            first_loss: 0.0,
             gains: Vec::new(),
             curvature,
             watches_diagonal,
@@ -163,14 +168,14 @@ impl<'a> Solver<'a> {
         let (shape, problem) = (self.objective.shape(), &self.objective.problem);
         self.hessian = Hessian::new(&mut self.point, self.plan.groups.as_ref(), problem, shape.weight());
         // Under L1 the metric only shows the pivots, and they mean nothing where columns are expected to repeat.
-        let needs_metric =
-            problem.lasso.is_empty() || (shape.columns == shape.dense_columns && shape.rows > 2 * shape.columns);
+        let needs_metric = problem.lasso.is_empty()
+            || (shape.columns == shape.dense_columns && shape.rows > 2 * self.hessian.groups.len());
         if needs_metric {
             self.metric = Metric::new(&self.hessian, problem);
         }
-        (self.age, self.drift) = (0, 0.0);
+        (self.age, self.drift, self.first_loss) = (0, 0.0, self.point.loss);
         // A coarse Hessian, or one that pools the classes, leaves much for the last steps to say.
-        if self.plan.groups.is_none() && (shape.outputs() == 1 || self.plan.is_exact()) {
+        if !self.plan.is_coarse() && (shape.outputs() == 1 || self.plan.is_exact()) {
             self.memory.clear();
         }
         let underflowed = || self.point.hxx.iter().zip(&self.point.hx).any(|(&hxx, &hx)| hxx < 1e-30 && hx != 0.0);
@@ -180,6 +185,27 @@ impl<'a> Solver<'a> {
             return self.renew();
         }
         Ok(())
+    }
+
+    /// Chooses the working set again, if a column outside it would leave zero.
+    fn widen(&mut self) -> Result<()> {
+        let Some(current) = self.plan.groups.as_ref().filter(|_| self.plan.is_working_set) else { return Ok(()) };
+        let (problem, shape) = (&self.objective.problem, self.objective.shape());
+        let pulls = tabulate(shape.columns, |j| groups::pull(&self.point, problem, self.hessian.mean[j], 1 + j));
+        if pulls.iter().zip(&current.of_column).all(|(&pull, &group)| pull <= 1.0 || group != Groups::NONE) {
+            return Ok(());
+        }
+        let chosen = groups::working_set(&pulls, shape.dense_columns);
+        let (is_working_set, coarse) = (chosen.is_some(), || groups::coarse(&self.masses(), problem, shape));
+        self.plan = self.plan.regrouped(self.objective.engine, chosen.unwrap_or_else(coarse), is_working_set, problem);
+        self.renew()
+    }
+
+    /// Σ h·x², from the last Hessian.
+    fn masses(&self) -> Vec<f64> {
+        let Hessian { total, mean, centred, weight, .. } = &self.hessian;
+        let columns = centred.iter().zip(mean).map(|(centred, mean)| centred + mean * mean * total);
+        [*total].into_iter().chain(columns).map(|mass| mass * weight).collect()
     }
 
     /// Tries a fresh Hessian, then a better one, then better arithmetic. Returns false if none is left.
@@ -201,7 +227,8 @@ impl<'a> Solver<'a> {
             let slope = dot(&point.gradient, &step);
             return (step, slope, -0.5 * slope);
         }
-        let (step, gap) = proximal::step(&self.hessian, problem, point, &self.memory, self.objective.noise());
+        let may_move = |j: usize| !self.plan.is_working_set || self.hessian.group_of[j - 1] != Groups::NONE;
+        let (step, gap) = proximal::step(&self.hessian, problem, point, &self.memory, self.objective.noise(), may_move);
         let slope = dot(&point.gradient, &step) + problem.lasso_change(&point.theta, &step);
         (step, slope, gap)
     }
@@ -209,6 +236,7 @@ impl<'a> Solver<'a> {
     fn run(&mut self, tolerance: f64, confirm: bool) -> Result<Status> {
         let (mut best_gap, mut idle, mut rescues) = (f64::INFINITY, 0, 0);
         loop {
+            self.widen()?;
             let (step, slope, gap) = self.propose();
             // The gap is an estimate and no bound, so ask for a tenth.
             let allowed = 0.1 * self.objective.allowed_gap(self.point.value, tolerance);
@@ -304,17 +332,24 @@ impl<'a> Solver<'a> {
         let (cost, age) = (self.plan.refresh_cost(), self.age as f64);
         if self.plan.is_exact() && cost <= 1.0 {
             return true;
+        } else if self.plan.stops_pooling(self.objective.iterations()) {
+            return true;
         } else if age > 12.0 + 4.0 * cost {
             self.plan.draw_more(4.0);
             return true;
         }
         let is_stale =
             self.drift + moves > 0.05 + 0.25 * cost || self.last.is_some_and(|last| last.steady == Some(false));
+        // Near separation the curvature falls with the loss, and an old Hessian makes the pace below look better than it is.
+        let has_flattened = self.point.loss < 0.5 * self.first_loss && age >= cost.min(4.0);
+        if !self.plan.is_coarse() && (has_flattened || (is_stale && age >= cost.clamp(4.0, 12.0))) {
+            return true;
+        }
         // At the pace since the last one, would the steps that are left cost much more than a new one?
         let pace = (self.first_gap / gap).ln() / age;
         let steps_left = (gap / (1e-7 * self.point.value)).ln() / pace;
         // A coarse Hessian takes a dozen steps however fresh it is.
-        let cost = cost + if self.plan.groups.is_some() { 4.0 } else { 0.0 };
+        let cost = cost + if self.plan.is_coarse() { 4.0 } else { 0.0 };
         is_stale && (cost <= 1.0 || (age >= 1.0 && (pace <= 0.0 || steps_left > 3.0 * cost)))
     }
 

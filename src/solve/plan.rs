@@ -8,15 +8,16 @@ use crate::matrix::Shape;
 use crate::random;
 
 /// Up to this many columns, the Gram matrix has them all.
-const MOST_COLUMNS: usize = 2_500;
-/// Past that, it has this many of the heaviest, and this many sums of the others.
-const HEAVY_COLUMNS: usize = 700;
-const LIGHT_GROUPS: usize = 500;
+pub const MOST_COLUMNS: usize = 2_500;
+/// Sums of dense columns say little about them. So with enough rows, it has them all up to this many.
+pub const MOST_DENSE_COLUMNS: usize = 8_192;
 /// Work that is over in a millisecond or two.
 const NEGLIGIBLE: f64 = 2e7;
 
 pub struct Plan {
     pub groups: Option<Groups>,
+    /// Whether those are single columns, and no other may leave zero.
+    pub is_working_set: bool,
     /// Whether the whole Hessian can be had, and whether it is asked for now.
     pub can_be_exact: bool,
     by_class: bool,
@@ -26,14 +27,22 @@ pub struct Plan {
     rows: f64,
     row_cost: f64,
     factor_cost: f64,
-    pass_cost: f64,
+    /// A pass, and a solve with the factor.
+    step_cost: f64,
     seed: u64,
     draws: u32,
 }
 
 impl Plan {
     pub fn needs_groups(engine: &dyn Engine) -> bool {
-        engine.shape().columns > MOST_COLUMNS
+        let shape = engine.shape();
+        let is_tall = shape.is_mostly_dense() && 4 * shape.columns <= 5 * shape.rows;
+        shape.columns > if is_tall { MOST_DENSE_COLUMNS } else { MOST_COLUMNS }
+    }
+
+    /// Whether, under L1, the Gram matrix should have only the columns that are likely to be non-zero.
+    pub fn wants_working_set(shape: &Shape, problem: &Problem) -> bool {
+        !problem.lasso.is_empty() && shape.is_mostly_dense() && shape.columns > (shape.rows / 2).clamp(200, 1_000)
     }
 
     pub fn new(engine: &dyn Engine, groups: Option<Groups>, problem: &Problem, seed: u64) -> Self {
@@ -57,7 +66,30 @@ impl Plan {
         let by_class = outputs == 1.0 || (can_be_exact && rows * (outputs * side).powi(2) / 12.0 <= 5.0 * NEGLIGIBLE);
         let (sample, factor_cost) =
             (if by_class && outputs > 1.0 { rows } else { sample }, side * side * (side / 24.0 + 60.0));
-        Self { groups, can_be_exact, by_class, outputs, sample, rows, row_cost, factor_cost, pass_cost, seed, draws: 0 }
+        Self {
+            groups,
+            is_working_set: false,
+            can_be_exact,
+            by_class,
+            outputs,
+            sample,
+            rows,
+            row_cost,
+            factor_cost,
+            step_cost: pass_cost + 4.0 * outputs * side * side,
+            seed,
+            draws: 0,
+        }
+    }
+
+    /// The plan for other groups. Its draws are new ones.
+    pub fn regrouped(&self, engine: &dyn Engine, groups: Groups, is_working_set: bool, problem: &Problem) -> Self {
+        Self { is_working_set, draws: self.draws, ..Self::new(engine, Some(groups), problem, self.seed) }
+    }
+
+    /// Whether the Gram matrix has sums of columns.
+    pub fn is_coarse(&self) -> bool {
+        self.groups.is_some() && !self.is_working_set
     }
 
     fn draws_all_rows(&self) -> bool {
@@ -77,11 +109,20 @@ impl Plan {
         !before.0 || before.1 != self.by_class
     }
 
-    /// The cost of a new Hessian, in passes.
+    /// The cost of a new Hessian, in steps.
     pub fn refresh_cost(&self) -> f64 {
-        let width = if self.by_class { self.outputs } else { 1.0 };
-        (self.sample.min(self.rows) * self.row_cost + width * self.factor_cost) * width * width
-            / self.pass_cost.max(NEGLIGIBLE)
+        self.cost_of(self.sample.min(self.rows), self.by_class)
+    }
+
+    fn cost_of(&self, rows: f64, by_class: bool) -> f64 {
+        let width = if by_class { self.outputs } else { 1.0 };
+        (rows * self.row_cost + width * self.factor_cost) * width * width / self.step_cost.max(NEGLIGIBLE)
+    }
+
+    /// Goes over to the whole Hessian of the classes, once the steps on the pooled one have cost as much.
+    pub fn stops_pooling(&mut self, steps: usize) -> bool {
+        let is_due = self.can_be_exact && !self.by_class && steps as f64 >= self.cost_of(self.rows, true).max(15.0);
+        is_due && self.draw_more(f64::INFINITY)
     }
 
     /// A new draw. `curvature` estimates Σ h.
@@ -95,43 +136,4 @@ impl Plan {
             by_class: self.by_class,
         }
     }
-}
-
-/// The heaviest columns alone, and runs of neighbouring light ones with equal mass. `hxx` gives the masses.
-pub fn coarse_groups(hxx: &[f64], problem: &Problem, shape: &Shape) -> Groups {
-    // With few sparse entries, factoring the whole coarse Hessian would take longer than all the passes.
-    let scale = if shape.dense_columns > 0 { 1.0 } else { (shape.sparse_values as f64 / 2e6).cbrt().clamp(0.25, 1.0) };
-    let (heavy, dense_columns) = ((scale * HEAVY_COLUMNS as f64) as usize, shape.dense_columns);
-    let mass = |j: usize| if problem.held[1 + j] { 0.0 } else { hxx[1 + j] };
-    let columns = hxx.len() - 1;
-    let mut masses: Vec<f64> = (0..columns).map(mass).collect();
-    let (_, &mut threshold, _) = masses.select_nth_unstable_by(heavy, |a, b| b.total_cmp(a));
-    let share = masses[heavy..].iter().sum::<f64>() / (scale * LIGHT_GROUPS as f64);
-
-    let mut groups = Groups { of_column: vec![Groups::NONE; columns], dense: 0, count: 0 };
-    let (mut open, mut filled, mut field) = (0, f64::INFINITY, 0.0);
-    let sparse =
-        (0..columns - dense_columns).map(|i| problem.neighbours.get(i).map_or(dense_columns + i, |&j| j as usize));
-    for (position, j) in (0..dense_columns).chain(sparse).enumerate() {
-        // The levels of a one-hot field add up to the intercept. The Hessian is nearly flat along that sum,
-        // which the groups can only show if none of them straddles two fields.
-        let starts_field = hxx[1 + j] > 0.0 && (field / hxx[0] - 1.0f64).abs() < 3e-6;
-        if starts_field || position == dense_columns {
-            (filled, field) = (f64::INFINITY, 0.0);
-        }
-        field += hxx[1 + j];
-        if mass(j) > threshold {
-            groups.of_column[j] = groups.count as u32;
-            groups.count += 1;
-        } else if !problem.held[1 + j] {
-            if filled > share && groups.count < MOST_COLUMNS {
-                (open, filled) = (groups.count, 0.0);
-                groups.count += 1;
-            }
-            groups.of_column[j] = open as u32;
-            filled += mass(j);
-        }
-        groups.dense = if j < dense_columns { groups.count } else { groups.dense };
-    }
-    groups
 }

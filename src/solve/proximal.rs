@@ -3,25 +3,26 @@
 //! Coordinate descent finds which parameters are zero. Conjugate gradients then settle the others, however correlated.
 //! Only a working set takes part: the gradient of each pass shows which other columns must join it.
 
-use super::Problem;
 use super::hessian::Hessian;
 use super::lbfgs::Memory;
 use super::objective::Point;
 use super::quadratic::{Image, Quadratic};
+use super::{Problem, groups};
 use crate::linalg::{add_scaled, dot};
 
 /// The step, and the fall of F that the model expects of it.
-pub fn step(hessian: &Hessian, problem: &Problem, point: &Point, memory: &Memory, jitter: f64) -> (Vec<f64>, f64) {
+pub fn step(
+    hessian: &Hessian,
+    problem: &Problem,
+    point: &Point,
+    memory: &Memory,
+    jitter: f64,
+    may_move: impl Fn(usize) -> bool,
+) -> (Vec<f64>, f64) {
     let width = problem.held.len();
-    let matters = |j: usize| {
-        (0..point.theta.len()).step_by(width).any(|first| {
-            let pull = point.gradient[first + j] - hessian.mean[j - 1] * point.gradient[first];
-            point.theta[first + j] != 0.0
-                || pull.abs() > 0.8 * problem.lasso[j]
-                || memory.pairs().any(|pair| pair.step[first + j] != 0.0)
-        })
-    };
-    let parameters = (0..width).filter(|&j| j == 0 || (!problem.held[j] && matters(j))).collect();
+    let has_moved = |j: usize| memory.pairs().any(|pair| pair.step[j..].iter().step_by(width).any(|&step| step != 0.0));
+    let matters = |j: usize| groups::pull(point, problem, hessian.mean[j - 1], j) > 0.8 || has_moved(j);
+    let parameters = (0..width).filter(|&j| j == 0 || (!problem.held[j] && may_move(j) && matters(j))).collect();
     let model = Quadratic::new(hessian, problem, parameters, memory, jitter);
     let (gradient, theta) = (model.centred_gradient(&point.gradient), model.restrict(&point.theta));
     let parameter = |index: usize| model.parameters[index % model.parameters.len()];

@@ -1,11 +1,12 @@
 //! Chooses λ by the held-out log loss of stratified folds, along a warm-started path.
 
-use super::Task;
 use super::setup::Setup;
+use super::{Penalty, Task};
+use crate::engine::Engine;
 use crate::engine::folds::fit_together;
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, Shape};
 use crate::model::{Path, PathFeature};
-use crate::solve::{self, Settings, Waypoint};
+use crate::solve::{self, Problem, Settings, Waypoint};
 use crate::{Result, random};
 use std::sync::Arc;
 
@@ -28,14 +29,30 @@ struct Journey {
     coefficients: Vec<Vec<f32>>,
 }
 
-/// Gives the setup the best λ and its path. Returns θ there, to start the final fit from.
-pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -> Result<Vec<f64>> {
-    let Task { encoded, engine, settings, .. } = task;
-    let (total, problem) = (engine.shape().weight(), &setup.problem);
+/// The values of λ to try, from the largest down.
+pub fn lambdas(task: Task, setup: &Setup, candidates: &[f64]) -> Result<Vec<f64>> {
+    let total = task.engine.shape().weight();
     let mut lambdas =
         if candidates.is_empty() { grid(task, setup)? } else { candidates.iter().map(|c| 1.0 / (c * total)).collect() };
     lambdas.sort_by(|a, b| b.total_cmp(a));
-    let fits = (0..folds as u8).map(Some).chain([None]).map(|fold| (fold, encoded.matrix.shape_without(fold)));
+    Ok(lambdas)
+}
+
+/// Gives the setup the best λ and its path. Returns θ there, to start the final fit from, and that λ.
+/// `expand` turns a θ of this engine and problem into one of the data.
+pub fn choose(
+    Task { encoded, options, settings, .. }: Task,
+    setup: &mut Setup,
+    (engine, problem): (&dyn Engine, &Problem),
+    lambdas: Vec<f64>,
+    expand: &(dyn Fn(&[f64]) -> Vec<f64> + Sync),
+) -> Result<(Vec<f64>, f64)> {
+    let Penalty::CrossValidated { folds, ref candidates } = options.penalty else { panic!("there are no folds") };
+    let total = engine.shape().weight();
+    let fits = (0..folds as u8).map(Some).chain([None]).map(|fold| {
+        let Shape { class_weights, least_weight, .. } = encoded.matrix.shape_without(fold);
+        (fold, Shape { class_weights, least_weight, ..*engine.shape() })
+    });
     let (mut journeys, reads) = fit_together(engine, fits.collect(), settings.cancel, |member, fold| {
         let settings = Settings { tolerance: FOLD_TOLERANCE, max_iterations: 100, progress: &|_| {}, ..settings };
         let mut journey = Journey { held_out_weight: total - member.shape().weight(), ..Journey::default() };
@@ -48,7 +65,7 @@ pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -
         })?;
         Ok(journey)
     })?;
-    let all_rows = journeys.pop().expect("the fit on all rows").coefficients;
+    let mut all_rows = journeys.pop().expect("the fit on all rows").coefficients;
     journeys.retain(|journey| journey.held_out_weight > 1e-12 * total);
 
     let held_out = journeys.iter().map(|journey| journey.held_out_weight).sum::<f64>().max(f64::MIN_POSITIVE);
@@ -63,7 +80,10 @@ pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -
     }
     let chosen = (0..lambdas.len()).min_by(|&a, &b| log_loss[a].total_cmp(&log_loss[b])).expect("a path");
 
-    let width = problem.held.len();
+    let widened = |theta: &[f32]| Vec::from_iter(theta.iter().map(|&w| f64::from(w)));
+    let best = (widened(&all_rows[chosen]), lambdas[chosen]);
+    all_rows.iter_mut().for_each(|theta| *theta = expand(&widened(theta)).iter().map(|&w| w as f32).collect());
+    let width = setup.problem.held.len();
     let count =
         |theta: &Vec<f32>| theta.iter().enumerate().filter(|&(index, &w)| index % width > 0 && w != 0.0).count();
     let scaled =
@@ -81,7 +101,7 @@ pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -
     let (non_zero, features) =
         (all_rows.iter().map(count).collect(), largest.iter().take(KEPT_COEFFICIENTS).map(feature).collect());
 
-    setup.problem = problem.scaled(lambdas[chosen]);
+    setup.problem = setup.problem.scaled(lambdas[chosen]);
     setup.penalty.lambda = lambdas[chosen];
     setup.passes += reads;
     let fold_log_loss = journeys
@@ -89,7 +109,7 @@ pub fn choose(task: Task, setup: &mut Setup, folds: usize, candidates: &[f64]) -
         .map(|fold| fold.held_out_losses.iter().map(|loss| loss / fold.held_out_weight).collect())
         .collect();
     setup.path = Some(Path { folds, lambdas, log_loss, fold_log_loss, standard_errors, non_zero, chosen, features });
-    Ok(all_rows[chosen].iter().map(|&w| w.into()).collect())
+    Ok(best)
 }
 
 /// From the λ at which the model is (nearly) empty down to one at which it is (nearly) unpenalised, evenly in ln λ.

@@ -4,6 +4,7 @@ mod cross_validation;
 mod device;
 mod options;
 mod result;
+mod row_space;
 mod setup;
 
 pub use device::Device;
@@ -17,6 +18,7 @@ use crate::model::Model;
 use crate::read::Source;
 use crate::solve::{self, Descent, Progress, Settings, Solution, Status};
 use crate::{Error, Result};
+use row_space::RowSpace;
 use setup::{Remedy, Setup};
 
 /// Below this pivot, the rounding of values to f32 could show in the fit.
@@ -204,14 +206,30 @@ fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
 
 fn solve(task: Task, setup: &mut Setup) -> Result<Solution> {
     let Task { encoded, engine, options, settings } = task;
-    let guess = match &options.penalty {
-        Penalty::CrossValidated { folds, candidates } => {
-            Some(cross_validation::choose(task, setup, *folds, candidates)?)
-        }
-        _ => None,
+    let lambdas = match &options.penalty {
+        Penalty::CrossValidated { candidates, .. } => cross_validation::lambdas(task, setup, candidates)?,
+        _ => vec![1.0],
     };
+    let space = (options.method == Method::Auto)
+        .then(|| RowSpace::of(&encoded.matrix, &setup.problem, lambdas[lambdas.len() - 1]));
+    let space = space.flatten();
+    let narrow_engine = space.as_ref().map(|space| options.engine(&space.matrix, &mut Vec::new())).transpose()?;
+    let expand = |theta: &[f64]| space.as_ref().map_or_else(|| theta.to_vec(), |space| space.expand(theta));
+    let solver_engine = narrow_engine.as_deref().unwrap_or(engine);
+    let mut problem = space.as_ref().map_or(&setup.problem, |space| &space.problem).clone();
+
+    let mut guess = None;
+    if let Penalty::CrossValidated { .. } = options.penalty {
+        let (theta, lambda) = cross_validation::choose(task, setup, (solver_engine, &problem), lambdas, &expand)?;
+        (guess, problem) = (Some(theta), problem.scaled(lambda));
+    }
     let mut solution = match options.method {
-        Method::Auto => solve::minimise(engine, &setup.problem, guess, settings)?,
+        Method::Auto => {
+            let found = solve::minimise(solver_engine, &problem, guess, settings)?;
+            let share = solver_engine.shape().values() as f64 / engine.shape().values().max(1) as f64;
+            let passes = if space.is_some() { 1.0 + share * found.passes } else { found.passes };
+            Solution { coefficients: expand(&found.coefficients), passes, ..found }
+        }
         Method::GradientDescent { learning_rate } => {
             let units = || (0..engine.shape().columns).map(|column| encoded.matrix.frame().of(column)).collect();
             let descent = learning_rate

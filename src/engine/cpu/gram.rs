@@ -4,7 +4,7 @@ use crate::Cancel;
 use crate::Result;
 use crate::engine::{Gram, Groups};
 use crate::linalg::{PARALLEL_SIDE, Symmetric};
-use crate::matrix::{Block, Matrix, Trail};
+use crate::matrix::{Block, Matrix, Trail, with_values};
 use crate::simd::{MAX_LANES, Real};
 use rayon::prelude::*;
 
@@ -66,7 +66,9 @@ fn gather<'a, T: Real>(
     trail: &mut Trail<'a>,
 ) {
     let columns = matrix.shape().dense_columns;
-    let mut ungrouped = Vec::new();
+    let grouped = groups.iter().flat_map(|groups| &groups.of_column[..columns]).enumerate();
+    let members =
+        Vec::from_iter(grouped.filter(|(_, group)| **group != Groups::NONE).map(|(j, &group)| (j, 1 + group as usize)));
     let mut done = 0;
     let stretch = if matrix.is_paged() { (1usize << 20).div_ceil(columns.max(1)) } else { usize::MAX };
     for picks in picks.chunk_by(|a, b| std::ptr::eq(a.block, b.block) && a.row / stretch == b.row / stretch) {
@@ -75,18 +77,18 @@ fn gather<'a, T: Real>(
         let (rows, affine) = (picks.iter().map(|pick| pick.row), dense.frame.to(matrix.frame()));
         let tile = &mut tile[done * stride..][..picks.len() * stride];
         done += picks.len();
-        let Some(groups) = groups else {
+        if groups.is_none() {
             dense.gather(rows, &affine, &mut tile[1..], stride);
             continue;
-        };
-        ungrouped.resize(picks.len() * columns, T::of(0.0));
-        dense.gather(rows, &affine, &mut ungrouped, columns);
-        tile.fill(T::of(0.0));
-        for (row, out) in ungrouped.chunks(columns.max(1)).zip(tile.chunks_mut(stride)) {
-            for (&x, &group) in row.iter().zip(&groups.of_column).filter(|(_, group)| **group != Groups::NONE) {
-                out[1 + group as usize] += x;
-            }
         }
+        tile.fill(T::of(0.0));
+        let (row_stride, column_stride) = dense.strides();
+        with_values!(&dense.values, values => for (row, out) in rows.zip(tile.chunks_mut(stride)) {
+            for &(j, place) in &members {
+                let stored = values[row * row_stride + j * column_stride].wide();
+                out[place] += T::of(stored * affine.factor[j] + affine.term[j]);
+            }
+        });
     }
     #[inline(always)]
     fn weigh<T: Real>(picks: &[Pick], tile: &mut [T], stride: usize) {

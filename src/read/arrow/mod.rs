@@ -2,6 +2,7 @@
 
 mod convert;
 mod ipc;
+mod pages;
 mod parquet;
 mod piece;
 

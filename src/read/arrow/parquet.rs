@@ -1,45 +1,19 @@
 //! Parquet, with only the columns that are needed, and its row groups in parallel.
 
+use super::pages::Pages;
 use super::{Arrays, decode, pieces};
 use crate::Result;
 use crate::read::file::DataFile;
-use crate::read::handle::Handle;
 use crate::read::{Job, Jobs};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPolicy};
-use parquet::file::reader::{ChunkReader, Length};
-use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 pub struct Parquet {
     file: DataFile,
     metadata: ArrowReaderMetadata,
-}
-
-impl Length for Handle {
-    fn len(&self) -> u64 {
-        self.length
-    }
-}
-
-impl ChunkReader for Handle {
-    type T = BufReader<Handle>;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        Ok(BufReader::with_capacity(1 << 10, self.at(start)))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<bytes::Bytes, ParquetError> {
-        if start.saturating_add(length as u64) > self.length {
-            return Err(ParquetError::EOF("a page runs past the end of the file".into()));
-        }
-        let mut bytes = vec![0; length];
-        self.at(start).read_exact(&mut bytes)?;
-        Ok(bytes.into())
-    }
 }
 
 impl Parquet {
@@ -51,7 +25,7 @@ impl Parquet {
             .with_size_stats_policy(skip())
             .with_encoding_stats_policy(skip());
         let metadata = decode(&file.name, || {
-            let found = ArrowReaderMetadata::load(&file.handle()?, options)?;
+            let found = ArrowReaderMetadata::load(&Pages { file: file.handle()?, largest_chunk: None }, options)?;
             // Some writers leave the file's own count of rows at zero, and the library would then read none.
             let (facts, groups) = (found.metadata().file_metadata(), found.metadata().row_groups().to_vec());
             let rows = groups.iter().map(|group| group.num_rows()).fold(0, i64::saturating_add);
@@ -101,7 +75,10 @@ impl Parquet {
             let job: Job<Arrays> = Box::new(move |emit| {
                 let (mut row, end) = (piece.rows.start, piece.rows.end);
                 let mut reader = decode(name, || {
-                    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.handle()?, metadata);
+                    let chunks = metadata.metadata().row_group(piece.group).columns().iter();
+                    let largest_chunk = chunks.map(|chunk| chunk.uncompressed_size()).max();
+                    let pages = Pages { file: self.file.handle()?, largest_chunk };
+                    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, metadata);
                     let builder =
                         builder.with_row_groups(vec![piece.group]).with_projection(projection).with_batch_size(height);
                     if piece.is_whole { builder } else { builder.with_offset(row).with_limit(end - row) }.build()
