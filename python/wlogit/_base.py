@@ -46,7 +46,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
             "intercept": bool(self.fit_intercept),
             "balanced": isinstance(self.class_weight, str),
             "tolerance": min(max(float(self.tol), 1e-15), 1e-6),
-            "max_iterations": int(self.max_iter),
+            # scikit-learn's default is meant for its looser tolerance.
+            "max_iterations": int(self.max_iter if self.max_iter < 100 else max(self.max_iter, 1000)),
             "seed": int(self.random_state) if isinstance(self.random_state, Integral) else 0,
             "device": self.device,
         }

@@ -16,6 +16,7 @@ class LogisticRegression(Estimator):
 
     X may be a NumPy array, a SciPy sparse matrix, or a pandas, polars or Arrow table with text columns and gaps.
     `device` is "auto", "cpu", "gpu" or "gpu:N". `tol` can only tighten the default of 1e-6 on the objective.
+    A `max_iter` from 100 up allows at least the 1,000 steps that the command does.
     `dual`, `intercept_scaling`, `solver`, `verbose`, `warm_start` and `n_jobs` are accepted, and have no effect.
     """
 

@@ -1,8 +1,7 @@
 //! Finds the columns that earlier ones determine.
 
 use super::hessian::Hessian;
-use super::metric::{Metric, OutputMetric};
-use super::newton::{LEAST_F32_PIVOT, evaluate_finite};
+use super::metric::{LEAST_F32_PIVOT, Metric, OutputMetric};
 use super::objective::Objective;
 use super::plan::Plan;
 use super::{Problem, Settings};
@@ -29,7 +28,7 @@ pub fn aliased(
     // Columns that are independent in a sample are independent in the data. Most data is cleared this way.
     let mut plan = Plan::new(engine, None, &unpenalised, settings.seed);
     let gram = Gram { by_class: false, ..plan.gram(weight / 4.0) };
-    let mut point = evaluate_finite(&mut objective, &zero, Want::Gram(gram))?;
+    let mut point = objective.finite_at(&zero, Want::Gram(gram))?;
     point.hx = point.gram.row(0).to_vec();
     point.hxx = (0..point.gram.side).map(|j| point.gram.at(j, j)).collect();
     let hessian = Hessian::new(&mut point, None, &unpenalised, weight);
@@ -40,7 +39,7 @@ pub fn aliased(
     let mut exact = hessian.gram;
     if gram.rate.is_finite() || objective.precision != Precision::Double {
         objective.precision = Precision::Double;
-        exact = evaluate_finite(&mut objective, &zero, Want::Gram(Gram { by_class: false, ..Gram::EXACT }))?.gram;
+        exact = objective.finite_at(&zero, Want::Gram(Gram { by_class: false, ..Gram::EXACT }))?.gram;
     }
     Ok((eliminate(&exact, order, !problem.held[0]), objective.passes))
 }

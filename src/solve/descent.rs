@@ -2,7 +2,7 @@
 
 use super::hessian::Hessian;
 use super::metric::{Metric, OutputMetric};
-use super::newton::{self, evaluate_finite};
+use super::newton;
 use super::objective::{Objective, Point};
 use super::start::{self, Start};
 use super::{Settings, Solution, Status, line_search};
@@ -27,7 +27,7 @@ pub enum Descent {
 
 pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution> {
     let zero = vec![0.0; objective.shape().parameters()];
-    let mut point = evaluate_finite(&mut objective, &zero, Want::Curvature)?;
+    let mut point = objective.finite_at(&zero, Want::Curvature)?;
     objective.record(&point);
     let (problem, steps) = (objective.problem.clone(), objective.settings.max_iterations);
     let mut optimum = None;

@@ -57,8 +57,16 @@ impl Memory {
         self.pairs.push_back(Pair { step, change, curvature });
     }
 
+    /// The factor, at most 1, that makes the first guess agree with the last step.
+    pub fn scale(&self, first_guess: impl Fn(&mut [f64])) -> f64 {
+        let Some(last) = self.pairs.back() else { return 1.0 };
+        let mut image = last.change.clone();
+        first_guess(&mut image);
+        Some(last.curvature / dot(&image, &last.change)).filter(|&scale| scale > 0.0 && scale < 1.0).unwrap_or(1.0)
+    }
+
     /// −H⁻¹·gradient, by the two-loop recursion. `first_guess` multiplies by the first guess of H⁻¹.
-    pub fn step(&self, gradient: &[f64], first_guess: impl Fn(&mut [f64])) -> Vec<f64> {
+    pub fn step(&self, gradient: &[f64], first_guess: impl Fn(&mut [f64]), scale: f64) -> Vec<f64> {
         let mut step = tabulate(gradient.len(), |j| -gradient[j]);
         let mut shares = Vec::new();
         for pair in self.pairs.iter().rev() {
@@ -67,6 +75,9 @@ impl Memory {
             shares.push(share);
         }
         first_guess(&mut step);
+        if scale != 1.0 {
+            step.iter_mut().for_each(|entry| *entry *= scale);
+        }
         for (pair, share) in self.pairs.iter().zip(shares.into_iter().rev()) {
             add_scaled(share - dot(&pair.change, &step) / pair.curvature, &pair.step, &mut step);
         }

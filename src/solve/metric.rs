@@ -11,6 +11,9 @@ use crate::engine::Groups;
 use crate::linalg::{self, Cholesky, Symmetric, tabulate};
 use std::collections::BTreeMap;
 
+/// f32 sums no longer resolve a pivot below this.
+pub const LEAST_F32_PIVOT: f64 = 2e-5;
+
 pub enum Metric {
     Output(OutputMetric),
     /// Along each eigenvector of A, a·G + ridge = a·(G + ridge/a). Nearly equal a share one factorisation.

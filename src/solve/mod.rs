@@ -186,7 +186,7 @@ pub fn follow_path(
 pub fn first_gradient(engine: &dyn Engine, problem: &Problem, settings: Settings) -> Result<Vec<f64>> {
     let mut objective = Objective::new(engine, problem, settings);
     let theta = start::intercept_only(&objective).theta;
-    Ok(newton::evaluate_finite(&mut objective, &theta, crate::engine::Want::Gradient)?.gradient)
+    Ok(objective.finite_at(&theta, crate::engine::Want::Gradient)?.gradient)
 }
 
 /// Batch gradient descent.

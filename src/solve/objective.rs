@@ -70,6 +70,18 @@ impl<'a> Objective<'a> {
         Ok(point)
     }
 
+    /// Evaluates a point that has to be finite, in f64 if f32 overflows.
+    pub fn finite_at(&mut self, theta: &[f64], want: Want) -> Result<Point> {
+        loop {
+            let point = self.at(theta.to_vec(), want)?;
+            if point.is_finite() {
+                return Ok(point);
+            } else if !self.use_f64() {
+                return Err(crate::Error::squares_overflow());
+            }
+        }
+    }
+
     /// Turns a point's gradient into that of F, given the factor that makes it the mean loss's.
     fn penalise(&self, point: &mut Point, factor: f64) {
         let (Problem { ridge, lasso, held, .. }, width) = (&*self.problem, self.problem.held.len());

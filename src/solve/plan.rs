@@ -92,7 +92,7 @@ impl Plan {
         self.groups.is_some() && !self.is_working_set
     }
 
-    fn draws_all_rows(&self) -> bool {
+    pub fn draws_all_rows(&self) -> bool {
         self.sample * 1.5 >= self.rows
     }
 

@@ -159,3 +159,34 @@ fn every_flat_column_of_apaches_test_files_reads() {
         }
     }
 }
+
+#[test]
+fn threads_share_a_lone_row_group_without_changing_the_result() {
+    let (sandbox, rows) = (Sandbox::new(), 0..150_000);
+    let x = arrow_array::Float64Array::from_iter_values(rows.clone().map(|row| f64::from(row % 1_009)));
+    let y = arrow_array::Int32Array::from_iter_values(rows.map(|row| i32::from(row % 1_009 > row % 701)));
+    let batch = RecordBatch::try_from_iter([("x", Arc::new(x) as ArrayRef), ("y", Arc::new(y))]).unwrap();
+    let mut ipc = arrow_ipc::writer::FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+    ipc.write(&batch).unwrap();
+    for bytes in [parquet_of(&batch, 1 << 20), ipc.into_inner().unwrap()] {
+        let train =
+            |threads: usize| sandbox.json(&format!("train d --target y --holdout 0.1 -o m.json --threads {threads}"));
+        sandbox.write("d", bytes);
+        assert_eq!(train(1), train(4));
+        let predictions = sandbox.ok("predict m.json d --keep x --threads 4").out;
+        let kept = predictions.lines().skip(1).map(|line| line.split(',').next().unwrap().parse::<f64>().unwrap());
+        assert!(kept.eq((0..150_000).map(|row| f64::from(row % 1_009))));
+    }
+}
+
+#[test]
+fn a_parquet_page_may_not_claim_more_than_it_holds() {
+    let (sandbox, bytes) = (Sandbox::new(), parquet_of(&typed_table().0, 500));
+    // The first page is a dictionary. Its header gives the kind, two sizes, and then the number of entries.
+    let entries = 4 + bytes[4..].windows(2).position(|pair| pair == [0x4c, 0x15]).unwrap() + 2;
+    for at in [7, entries] {
+        let end = at + 1 + bytes[at..].iter().position(|&byte| byte < 0x80).unwrap();
+        sandbox.write("d", [&bytes[..at], b"\xfe\xff\xff\xff\x0f", &bytes[end..]].concat());
+        sandbox.fails("train d --target y --ignore list", 1, &["claims more than it can hold"]);
+    }
+}

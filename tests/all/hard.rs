@@ -10,6 +10,8 @@ fn hard_problem(seed: u64) -> (Problem, Option<f64>) {
     let (mut rng, kind) = (Rng(seed), KINDS[seed as usize % KINDS.len()]);
     let (rows, columns) = match kind {
         "rare" => (100_000 * (1 + rng.below(3)), 2 + rng.below(3)),
+        // From a few hundred columns on, a ridge fit runs in the span of the rows.
+        "wide" if seed.is_multiple_of(5) => (15 + rng.below(30), 260),
         "wide" => (15 + rng.below(30), 50 + rng.below(20)),
         // Past a million values there is no finish in f64 to lean on.
         _ if rng.below(12) == 0 => (260_000, 4),

@@ -19,3 +19,4 @@ mod shaders;
 mod sparse;
 mod support;
 mod tables;
+mod wide;

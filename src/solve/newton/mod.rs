@@ -1,5 +1,8 @@
 //! The default solver's loop: step, renew the Hessian when it is stale, and stop only at the optimum.
 
+mod renewal;
+mod verdict;
+
 use super::hessian::Hessian;
 use super::lbfgs::Memory;
 use super::line_search::{self, Accepted};
@@ -9,12 +12,11 @@ use super::plan::Plan;
 use super::start::{self, Start};
 use super::{Problem, Solution, Status, Waypoint, groups, proximal};
 use crate::Result;
-use crate::engine::{Groups, Precision, Want};
-use crate::linalg::{dot, tabulate};
+use crate::engine::{Groups, Want};
+use crate::linalg::dot;
 use crate::matrix::SMALL_DATA;
+use verdict::Verdict;
 
-/// f32 sums no longer resolve a pivot below this.
-pub const LEAST_F32_PIVOT: f64 = 2e-5;
 /// Steps without progress before the Hessian or the arithmetic is improved.
 const PATIENCE: usize = 6;
 
@@ -84,6 +86,9 @@ struct Solver<'a> {
     /// The gap that it gave at first, and the loss there.
     first_gap: f64,
     first_loss: f64,
+    /// Steps with it that had to be shortened, and whether any step ever had.
+    cuts: usize,
+    overshoots: bool,
     /// The fall of F in each step.
     gains: Vec<f64>,
     /// Σ h, when it was last seen.
@@ -112,16 +117,16 @@ impl<'a> Solver<'a> {
         } else if Plan::needs_groups(engine) {
             let sample = start::sample(&objective).filter(|_| engine.shape().values() > SMALL_DATA);
             let mut rough = Objective::new(sample.as_deref().unwrap_or(engine), &objective.problem, objective.settings);
-            let hxx = evaluate_finite(&mut rough, &start.theta, Want::Curvature)?.hxx;
+            let hxx = rough.finite_at(&start.theta, Want::Curvature)?.hxx;
             objective.count_passes(rough.shape(), rough.passes);
             groups = Some(groups::coarse(&hxx, &objective.problem, engine.shape()));
         }
         let mut plan = Plan::new(engine, groups, &objective.problem, seed);
         plan.is_working_set = is_working_set;
-        let mut point = evaluate_finite(&mut objective, &start.theta, Want::Gram(plan.gram(start.curvature)))?;
+        let mut point = objective.finite_at(&start.theta, Want::Gram(plan.gram(start.curvature)))?;
         if start.to_beat.is_some_and(|value| point.value > value) {
             let plain = start::intercept_only(&objective);
-            let other = evaluate_finite(&mut objective, &plain.theta, Want::Gram(plan.gram(plain.curvature)))?;
+            let other = objective.finite_at(&plain.theta, Want::Gram(plan.gram(plain.curvature)))?;
             point = if other.value < point.value { other } else { point };
         }
         objective.record(&point);
@@ -143,6 +148,8 @@ impl<'a> Solver<'a> {
             drift: 0.0,
             first_gap: 0.0,
             first_loss: 0.0,
+            cuts: 0,
+            overshoots: false,
             gains: Vec::new(),
             curvature,
             watches_diagonal,
@@ -157,89 +164,28 @@ impl<'a> Solver<'a> {
         self.age == 0 && self.plan.is_exact()
     }
 
-    /// Evaluates the point again, with a new Gram matrix.
-    fn renew(&mut self) -> Result<()> {
-        let want = Want::Gram(self.plan.gram(self.curvature));
-        self.point = evaluate_finite(&mut self.objective, &self.point.theta, want)?;
-        self.adopt_gram()
-    }
-
-    fn adopt_gram(&mut self) -> Result<()> {
-        let (shape, problem) = (self.objective.shape(), &self.objective.problem);
-        self.hessian = Hessian::new(&mut self.point, self.plan.groups.as_ref(), problem, shape.weight());
-        // Under L1 the metric only shows the pivots, and they mean nothing where columns are expected to repeat.
-        let needs_metric = problem.lasso.is_empty()
-            || (shape.columns == shape.dense_columns && shape.rows > 2 * self.hessian.groups.len());
-        if needs_metric {
-            self.metric = Metric::new(&self.hessian, problem);
-        }
-        (self.age, self.drift, self.first_loss) = (0, 0.0, self.point.loss);
-        // A coarse Hessian, or one that pools the classes, leaves much for the last steps to say.
-        if !self.plan.is_coarse() && (shape.outputs() == 1 || self.plan.is_exact()) {
-            self.memory.clear();
-        }
-        let underflowed = || self.point.hxx.iter().zip(&self.point.hx).any(|(&hxx, &hx)| hxx < 1e-30 && hx != 0.0);
-        if ((needs_metric && self.metric.smallest_pivot() < LEAST_F32_PIVOT) || underflowed())
-            && self.objective.use_f64()
-        {
-            return self.renew();
-        }
-        Ok(())
-    }
-
-    /// Chooses the working set again, if a column outside it would leave zero.
-    fn widen(&mut self) -> Result<()> {
-        let Some(current) = self.plan.groups.as_ref().filter(|_| self.plan.is_working_set) else { return Ok(()) };
-        let (problem, shape) = (&self.objective.problem, self.objective.shape());
-        let pulls = tabulate(shape.columns, |j| groups::pull(&self.point, problem, self.hessian.mean[j], 1 + j));
-        if pulls.iter().zip(&current.of_column).all(|(&pull, &group)| pull <= 1.0 || group != Groups::NONE) {
-            return Ok(());
-        }
-        let chosen = groups::working_set(&pulls, shape.dense_columns);
-        let (is_working_set, coarse) = (chosen.is_some(), || groups::coarse(&self.masses(), problem, shape));
-        self.plan = self.plan.regrouped(self.objective.engine, chosen.unwrap_or_else(coarse), is_working_set, problem);
-        self.renew()
-    }
-
-    /// Σ h·x², from the last Hessian.
-    fn masses(&self) -> Vec<f64> {
-        let Hessian { total, mean, centred, weight, .. } = &self.hessian;
-        let columns = centred.iter().zip(mean).map(|(centred, mean)| centred + mean * mean * total);
-        [*total].into_iter().chain(columns).map(|mass| mass * weight).collect()
-    }
-
-    /// Tries a fresh Hessian, then a better one, then better arithmetic. Returns false if none is left.
-    fn improve(&mut self) -> Result<bool> {
-        let improved = (self.plan.draw_more(4.0) | (self.age >= PATIENCE && self.objective.use_f64()))
-            || self.objective.use_f64()
-            || self.age > 0;
-        if improved {
-            self.renew()?;
-        }
-        Ok(improved)
-    }
-
-    /// The next step, the slope of F along it, and half the Newton decrement, which estimates F − min F.
-    fn propose(&self) -> (Vec<f64>, f64, f64) {
+    fn propose(&self) -> Proposal {
         let (problem, point) = (&self.objective.problem, &self.point);
         if problem.lasso.is_empty() {
-            let step = self.memory.step(&point.gradient, |v| self.metric.solve(v));
+            let solve = |v: &mut [f64]| self.metric.solve(v);
+            let scale = if self.overshoots && !self.plan.is_exact() { self.memory.scale(solve) } else { 1.0 };
+            let step = self.memory.step(&point.gradient, solve, scale);
             let slope = dot(&point.gradient, &step);
-            return (step, slope, -0.5 * slope);
+            return Proposal { step, slope, gap: -0.5 * slope, scale };
         }
         let may_move = |j: usize| !self.plan.is_working_set || self.hessian.group_of[j - 1] != Groups::NONE;
         let (step, gap) = proximal::step(&self.hessian, problem, point, &self.memory, self.objective.noise(), may_move);
         let slope = dot(&point.gradient, &step) + problem.lasso_change(&point.theta, &step);
-        (step, slope, gap)
+        Proposal { step, slope, gap, scale: 1.0 }
     }
 
     fn run(&mut self, tolerance: f64, confirm: bool) -> Result<Status> {
         let (mut best_gap, mut idle, mut rescues) = (f64::INFINITY, 0, 0);
         loop {
             self.widen()?;
-            let (step, slope, gap) = self.propose();
+            let Proposal { step, slope, gap, scale } = self.propose();
             // The gap is an estimate and no bound, so ask for a tenth.
-            let allowed = 0.1 * self.objective.allowed_gap(self.point.value, tolerance);
+            let allowed = 0.1 * scale * self.objective.allowed_gap(self.point.value, tolerance);
             if self.classifies_every_row() {
                 return Ok(Status::Separated);
             }
@@ -269,88 +215,6 @@ impl<'a> Solver<'a> {
                 (best_gap, idle) = (f64::INFINITY, 0);
             }
         }
-    }
-
-    /// A row on the wrong side of the boundary would by itself add more loss than there is.
-    fn classifies_every_row(&self) -> bool {
-        let shape = self.objective.shape();
-        self.point.loss * shape.weight() < 0.5 * shape.least_weight
-            && self.objective.problem.free_columns().all(|free| free)
-    }
-
-    /// Decides whether a gap that looks small enough is the truth.
-    fn judge(&mut self, step: &[f64], gap: f64, allowed: f64) -> Result<Verdict> {
-        let may_separate = self.objective.problem.free_columns().any(|free| free);
-        let steady = self.last.is_some_and(|last| last.steady == Some(true));
-        if !self.is_newton() {
-            let contracting = self.last.is_some_and(|last| last.foretold && gap < 0.5 * last.gap);
-            // After slow progress the decrement flatters. Then the last fifth of the steps must have gained little.
-            let recent = if self.gains.len() < 20 { 0 } else { self.gains.len() / 5 };
-            let settled = self.gains.iter().rev().take(recent).sum::<f64>() <= 10.0 * allowed;
-            let credible = (contracting && settled) || gap <= 1e-4 * allowed;
-            if may_separate && self.plan.can_be_exact {
-                self.plan.draw_more(f64::INFINITY);
-                self.renew()?;
-                return Ok(Verdict::LookAgain);
-            } else if !credible {
-                return Ok(Verdict::GoOn);
-            }
-        }
-        if steady && !may_separate {
-            return Ok(Verdict::Stop(Status::Converged));
-        }
-
-        // On separated data the decrement vanishes while each Newton step still moves some logit by about 1.
-        let moved = self.objective.largest_move(step)?;
-        let is_ruled = self.last.is_some_and(|last| last.steady == Some(false));
-        // There it shrinks by about e in each step. Where it falls much faster, the logit that moves is an outlier's.
-        let vanished = gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight())
-            && self.last.is_none_or(|last| gap == 0.0 || gap > 1e-3 * last.gap);
-        Ok(
-            if moved < if may_separate { 0.5 } else { 0.1 } && (self.is_newton() || !is_ruled || gap <= 1e-4 * allowed)
-            {
-                Verdict::Stop(Status::Converged)
-            } else if moved >= 0.5 && self.objective.use_f64() {
-                self.renew()?;
-                Verdict::LookAgain
-            } else if moved >= 0.5 && may_separate && (vanished || self.has_lost_rank()) {
-                Verdict::Stop(Status::Separated)
-            } else {
-                Verdict::GoOn
-            },
-        )
-    }
-
-    /// Whether the curvature along some direction is about to drop below what the arithmetic resolves.
-    fn has_lost_rank(&self) -> bool {
-        let least = if self.objective.precision == Precision::Double { 1e-12 } else { 1e-5 };
-        self.metric.smallest_pivot() < least
-    }
-
-    /// Whether the next pass should bring a new Hessian, given the gap and the typical move of a logit in this step.
-    fn is_due_for_refresh(&mut self, gap: f64, moves: f64) -> bool {
-        let (cost, age) = (self.plan.refresh_cost(), self.age as f64);
-        if self.plan.is_exact() && cost <= 1.0 {
-            return true;
-        } else if self.plan.stops_pooling(self.objective.iterations()) {
-            return true;
-        } else if age > 12.0 + 4.0 * cost {
-            self.plan.draw_more(4.0);
-            return true;
-        }
-        let is_stale =
-            self.drift + moves > 0.05 + 0.25 * cost || self.last.is_some_and(|last| last.steady == Some(false));
-        // Near separation the curvature falls with the loss, and an old Hessian makes the pace below look better than it is.
-        let has_flattened = self.point.loss < 0.5 * self.first_loss && age >= cost.min(4.0);
-        if !self.plan.is_coarse() && (has_flattened || (is_stale && age >= cost.clamp(4.0, 12.0))) {
-            return true;
-        }
-        // At the pace since the last one, would the steps that are left cost much more than a new one?
-        let pace = (self.first_gap / gap).ln() / age;
-        let steps_left = (gap / (1e-7 * self.point.value)).ln() / pace;
-        // A coarse Hessian takes a dozen steps however fresh it is.
-        let cost = cost + if self.plan.is_coarse() { 4.0 } else { 0.0 };
-        is_stale && (cost <= 1.0 || (age >= 1.0 && (pace <= 0.0 || steps_left > 3.0 * cost)))
     }
 
     /// Takes one step. Returns false if none helped.
@@ -384,6 +248,7 @@ impl<'a> Solver<'a> {
         let foretold = length == 1.0 && (gain / gap - 1.0).abs() < 0.5;
         self.last = Some(LastStep { gap, foretold, steady });
         self.gains.push(gain);
+        (self.cuts, self.overshoots) = (self.cuts + usize::from(length < 1.0), self.overshoots || length < 1.0);
         self.curvature = point.hx.first().copied().unwrap_or(self.curvature);
         self.memory.remember(&self.point, &point);
         self.objective.record(&point);
@@ -395,21 +260,12 @@ impl<'a> Solver<'a> {
     }
 }
 
-enum Verdict {
-    Stop(Status),
-    /// The point has been evaluated more carefully.
-    LookAgain,
-    GoOn,
-}
-
-/// Evaluates a point that has to be finite, in f64 if f32 overflows.
-pub fn evaluate_finite(objective: &mut Objective, theta: &[f64], want: Want) -> Result<Point> {
-    loop {
-        let point = objective.at(theta.to_vec(), want)?;
-        if point.is_finite() {
-            return Ok(point);
-        } else if !objective.use_f64() {
-            return Err(crate::Error::squares_overflow());
-        }
-    }
+struct Proposal {
+    step: Vec<f64>,
+    /// Of F along the step.
+    slope: f64,
+    /// Half the Newton decrement, which estimates F − min F.
+    gap: f64,
+    /// What the inverse Hessian was shrunk by. The gap may be too small by as much.
+    scale: f64,
 }
