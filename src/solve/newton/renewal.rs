@@ -62,9 +62,15 @@ impl Solver<'_> {
 
     /// Tries a fresh Hessian, then a better one, then better arithmetic. Returns false if none is left.
     pub(super) fn improve(&mut self) -> Result<bool> {
+        let (precision, remembers) = (self.objective.precision, self.memory.pairs().next().is_some());
         let improved = (self.plan.draw_more(4.0) | (self.age >= PATIENCE && self.objective.use_f64()))
             || self.objective.use_f64()
-            || self.age > 0;
+            || self.age > 0
+            || remembers;
+        // The last steps may hold nothing but rounding.
+        if self.objective.precision != precision || self.age == 0 {
+            self.memory.clear();
+        }
         if improved {
             self.renew()?;
         }
