@@ -53,7 +53,13 @@ impl TextRows {
         let probabilities = batch.probabilities.chunks(self.leads.len() - kept.len() - 1);
         for (row, (&class, probabilities)) in batch.classes.iter().zip(probabilities).enumerate() {
             let mut leads = self.leads.iter();
-            let mut push = |cell: &str| text.extend([leads.next().expect("a column").as_str(), cell]);
+            let mut push = |cell: &str| {
+                match leads.next().expect("a column").as_str() {
+                    "," => text.push(','),
+                    lead => text.push_str(lead),
+                }
+                text.push_str(cell);
+            };
             batch.kept.iter().zip(&kept).for_each(|(column, cells)| push(&cells[column.codes[row] as usize]));
             push(&self.classes[class]);
             probabilities.iter().for_each(|&p| push(digits.format_finite(p)));
