@@ -1,6 +1,6 @@
 //! Past GPU memory, past RAM, and across several GPUs and workers: each gives the optimum of a fit in memory.
 
-use crate::support::{self, Problem, Run, Sandbox, assert_all_near, assert_near, numbers};
+use crate::support::{self, Problem, Sandbox, assert_all_near, assert_near, numbers};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use wlogit::cluster::{self, Transport, Worker};
@@ -43,6 +43,7 @@ fn a_small_memory_budget_gives_the_same_fit() {
 #[cfg(unix)]
 #[test]
 fn spill_files_have_no_name_and_a_full_disk_is_an_error() {
+    use support::Run;
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.path("spill")).unwrap();
     let mut train = sandbox.write("d.csv", table(300_000, 2)).command("train d.csv --target y --memory 1MB");

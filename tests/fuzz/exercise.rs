@@ -3,11 +3,12 @@
 use std::io::Write;
 use wlogit::{Device, Format, Model, Options, Penalty, Plot, ReadOptions, Result, Source};
 
-/// `name` is `csv`, `libsvm` or `model`.
+/// `name` is `csv`, `libsvm`, `arrow` or `model`.
 pub fn parser(name: &str, bytes: &[u8]) {
     drop(match name {
         "csv" => data(bytes, Format::Csv),
         "libsvm" => data(bytes, Format::Libsvm),
+        "arrow" => data(bytes, Format::Arrow),
         "model" => model(bytes),
         _ => panic!("there is no parser {name}"),
     });
@@ -25,7 +26,7 @@ fn data(bytes: &[u8], format: Format) -> Result<()> {
     with_source(bytes, &ReadOptions { format: Some(format), ..ReadOptions::default() }, |source| {
         let mut options = Options { device: Device::Cpu, max_iterations: Some(2), ..Options::default() };
         options.penalty = if bytes.len().is_multiple_of(2) { Penalty::C(1.0) } else { Penalty::Lambda(0.0) };
-        options.columns.target = (format == Format::Csv).then(|| "last".into());
+        options.columns.target = (format != Format::Libsvm).then(|| "last".into());
         // A large index is within the limits, but makes a model that takes too long to fuzz.
         if let Source::Libsvm(text) = source
             && text.read(true, &Default::default(), &options.cancel)?.columns > 1_000
