@@ -49,6 +49,13 @@ def dense(
     return X, y
 
 
+def factors(rng: Generator, rows: int, columns: int) -> Data:
+    """30 factors run through all columns, beside noise: gene expression, or embeddings."""
+    loadings = rng.standard_normal((30, columns)) * np.arange(1, 31)[:, None] ** -0.7
+    X = (rng.standard_normal((rows, 30)) @ loadings + rng.standard_normal((rows, columns))).astype(np.float32)
+    return X, labels(rng, X[:, :50].sum(axis=1), 2.0)
+
+
 def in_f64(data: Data) -> Data:
     return data[0].astype(np.float64), data[1]
 

@@ -35,6 +35,11 @@ def shape(name: str, rows: int, generate: Callable[[Generator, int], Data]) -> W
     return Workload(name, rows, generate, "sklearnex-lbfgs sklearn-newton-cholesky glum")
 
 
+def wide_shape(name: str, rows: int, columns: int) -> Workload:
+    peers = "sklearnex-newton-cg sklearnex-lbfgs sklearn-newton-cg"
+    return Workload(name, rows, lambda r, n: make.factors(r, n, columns), peers, judge="sklearn-newton-cg-f64", C=0.1)
+
+
 TALL = Workload("tall", 4_000_000, lambda r, n: make.dense(r, n, 28), "sklearnex-lbfgs glum", known=0.4619102429988116)
 TABLE = Workload(
     "table", 1_000_000, lambda r, n: make.dense(r, n, 200, raw=True, shift=-3.0), "glum", known=0.25345352380388875
@@ -84,6 +89,8 @@ WORKLOADS = {
     "column-order": shape("column-order", 2_000_000, lambda r, n: make.by_column(make.dense(r, n, 40))),
     "sorted": shape("sorted", 2_000_000, lambda r, n: make.by_label(make.dense(r, n, 40))),
     "rare": shape("rare", 2_000_000, lambda r, n: make.dense(r, n, 40, shift=-8.9)),
+    "more-columns": wide_shape("more-columns", 1_000, 10_000),
+    "4096-columns": wide_shape("4096-columns", 20_000, 4_096),
     "text": TEXT,
     "clicks": CLICKS,
     "classes": CLASSES,

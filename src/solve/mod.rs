@@ -84,6 +84,8 @@ pub struct Settings<'a> {
     pub tolerance: f64,
     /// The most steps to take.
     pub max_iterations: usize,
+    /// Whether to stop as soon as those look too few.
+    pub gives_up_early: bool,
     /// Chooses the samples.
     pub seed: u64,
     /// The precision of the first passes.

@@ -9,7 +9,7 @@ use crate::random;
 
 /// Up to this many columns, the Gram matrix has them all.
 pub const MOST_COLUMNS: usize = 2_500;
-/// Sums of dense columns say little about them. So with enough rows, it has them all up to this many.
+/// Sums of dense columns miss their correlations. So up to this many, it has them all where the sums are too slow.
 pub const MOST_DENSE_COLUMNS: usize = 8_192;
 /// Work that is over in a millisecond or two.
 const NEGLIGIBLE: f64 = 2e7;
@@ -35,9 +35,13 @@ pub struct Plan {
 
 impl Plan {
     pub fn needs_groups(engine: &dyn Engine) -> bool {
-        let shape = engine.shape();
+        engine.shape().columns > MOST_COLUMNS
+    }
+
+    /// If a coarse Gram matrix could give way to a whole one: about how many steps that would cost.
+    pub fn cost_of_whole(&self, shape: &Shape) -> Option<usize> {
         let is_tall = shape.is_mostly_dense() && 4 * shape.columns <= 5 * shape.rows;
-        shape.columns > if is_tall { MOST_DENSE_COLUMNS } else { MOST_COLUMNS }
+        (self.is_coarse() && is_tall && shape.columns <= MOST_DENSE_COLUMNS).then_some(shape.columns / 30)
     }
 
     /// Whether, under L1, the Gram matrix should have only the columns that are likely to be non-zero.
@@ -82,9 +86,15 @@ impl Plan {
         }
     }
 
-    /// The plan for other groups. Its draws are new ones.
-    pub fn regrouped(&self, engine: &dyn Engine, groups: Groups, is_working_set: bool, problem: &Problem) -> Self {
-        Self { is_working_set, draws: self.draws, ..Self::new(engine, Some(groups), problem, self.seed) }
+    /// The plan for other groups, or for none. Its draws are new ones.
+    pub fn regrouped(
+        &self,
+        engine: &dyn Engine,
+        groups: Option<Groups>,
+        is_working_set: bool,
+        problem: &Problem,
+    ) -> Self {
+        Self { is_working_set, draws: self.draws, ..Self::new(engine, groups, problem, self.seed) }
     }
 
     /// Whether the Gram matrix has sums of columns.

@@ -1,12 +1,13 @@
 //! Chooses λ by the held-out log loss of stratified folds, along a warm-started path.
 
+use super::row_space::RowSpace;
 use super::setup::Setup;
 use super::{Penalty, Task};
 use crate::engine::Engine;
 use crate::engine::folds::fit_together;
 use crate::matrix::{Matrix, Shape};
 use crate::model::{Path, PathFeature};
-use crate::solve::{self, Problem, Settings, Waypoint};
+use crate::solve::{self, Settings, Waypoint};
 use crate::{Result, random};
 use std::sync::Arc;
 
@@ -29,26 +30,25 @@ struct Journey {
     coefficients: Vec<Vec<f32>>,
 }
 
-/// The values of λ to try, from the largest down.
-pub fn lambdas(task: Task, setup: &Setup, candidates: &[f64]) -> Result<Vec<f64>> {
+/// The values of λ to try, from the largest down, if the options ask for cross-validation.
+pub fn lambdas(task: Task, setup: &Setup) -> Result<Option<Vec<f64>>> {
+    let Penalty::CrossValidated { candidates, .. } = &task.options.penalty else { return Ok(None) };
     let total = task.engine.shape().weight();
     let mut lambdas =
         if candidates.is_empty() { grid(task, setup)? } else { candidates.iter().map(|c| 1.0 / (c * total)).collect() };
     lambdas.sort_by(|a, b| b.total_cmp(a));
-    Ok(lambdas)
+    Ok(Some(lambdas))
 }
 
-/// Gives the setup the best λ and its path. Returns θ there, to start the final fit from, and that λ.
-/// `expand` turns a θ of this engine and problem into one of the data.
+/// Gives the setup the best λ and its path. Returns the engine's θ there, to start the final fit from.
 pub fn choose(
     Task { encoded, options, settings, .. }: Task,
     setup: &mut Setup,
-    (engine, problem): (&dyn Engine, &Problem),
-    lambdas: Vec<f64>,
-    expand: &(dyn Fn(&[f64]) -> Vec<f64> + Sync),
-) -> Result<(Vec<f64>, f64)> {
+    (engine, space): (&dyn Engine, Option<&RowSpace>),
+    lambdas: &[f64],
+) -> Result<Vec<f64>> {
     let Penalty::CrossValidated { folds, ref candidates } = options.penalty else { panic!("there are no folds") };
-    let total = engine.shape().weight();
+    let (total, problem) = (engine.shape().weight(), space.map_or(&setup.problem, |space| &space.problem));
     let fits = (0..folds as u8).map(Some).chain([None]).map(|fold| {
         let Shape { class_weights, least_weight, .. } = encoded.matrix.shape_without(fold);
         (fold, Shape { class_weights, least_weight, ..*engine.shape() })
@@ -81,8 +81,12 @@ pub fn choose(
     let chosen = (0..lambdas.len()).min_by(|&a, &b| log_loss[a].total_cmp(&log_loss[b])).expect("a path");
 
     let widened = |theta: &[f32]| Vec::from_iter(theta.iter().map(|&w| f64::from(w)));
-    let best = (widened(&all_rows[chosen]), lambdas[chosen]);
-    all_rows.iter_mut().for_each(|theta| *theta = expand(&widened(theta)).iter().map(|&w| w as f32).collect());
+    let best = widened(&all_rows[chosen]);
+    if let Some(space) = space {
+        all_rows
+            .iter_mut()
+            .for_each(|theta| *theta = space.expand(&widened(theta)).iter().map(|&w| w as f32).collect());
+    }
     let width = setup.problem.held.len();
     let count =
         |theta: &Vec<f32>| theta.iter().enumerate().filter(|&(index, &w)| index % width > 0 && w != 0.0).count();
@@ -108,6 +112,7 @@ pub fn choose(
         .iter()
         .map(|fold| fold.held_out_losses.iter().map(|loss| loss / fold.held_out_weight).collect())
         .collect();
+    let lambdas = lambdas.to_vec();
     setup.path = Some(Path { folds, lambdas, log_loss, fold_log_loss, standard_errors, non_zero, chosen, features });
     Ok(best)
 }

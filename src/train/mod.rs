@@ -6,6 +6,7 @@ mod options;
 mod result;
 mod row_space;
 mod setup;
+mod solving;
 
 pub use device::Device;
 pub use options::{Method, Options, Penalty};
@@ -16,10 +17,10 @@ use crate::error::{bad_input, quoted};
 use crate::matrix::SMALL_DATA;
 use crate::model::Model;
 use crate::read::Source;
-use crate::solve::{self, Descent, Progress, Settings, Solution, Status};
+use crate::solve::{Progress, Settings, Solution, Status};
 use crate::{Error, Result};
-use row_space::RowSpace;
 use setup::{Remedy, Setup};
+use solving::solve;
 
 /// Below this pivot, the rounding of values to f32 could show in the fit.
 const LEAST_PIVOT_OF_NARROWED_DATA: f64 = 1e-9;
@@ -156,6 +157,7 @@ pub fn fit(
     let settings = Settings {
         tolerance: options.tolerance,
         max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto { 1_000 } else { 10_000 }),
+        gives_up_early: false,
         seed: options.seed,
         first_precision: if starts_in_f64 { Precision::Double } else { Precision::Single },
         f64_finish: options.f64_finish,
@@ -202,43 +204,4 @@ fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
     let matrix = cross_validation::with_folds(&task.encoded.matrix, DEFAULT_FOLDS, options.seed);
     let engine = options.engine(&matrix, &mut Vec::new())?;
     solve(Task { options, engine: &*engine, encoded: &Encoded { matrix, ..task.encoded.clone() }, ..task }, setup)
-}
-
-fn solve(task: Task, setup: &mut Setup) -> Result<Solution> {
-    let Task { encoded, engine, options, settings } = task;
-    let lambdas = match &options.penalty {
-        Penalty::CrossValidated { candidates, .. } => cross_validation::lambdas(task, setup, candidates)?,
-        _ => vec![1.0],
-    };
-    let space = (options.method == Method::Auto)
-        .then(|| RowSpace::of(&encoded.matrix, &setup.problem, lambdas[lambdas.len() - 1]));
-    let space = space.flatten();
-    let narrow_engine = space.as_ref().map(|space| options.engine(&space.matrix, &mut Vec::new())).transpose()?;
-    let expand = |theta: &[f64]| space.as_ref().map_or_else(|| theta.to_vec(), |space| space.expand(theta));
-    let solver_engine = narrow_engine.as_deref().unwrap_or(engine);
-    let mut problem = space.as_ref().map_or(&setup.problem, |space| &space.problem).clone();
-
-    let mut guess = None;
-    if let Penalty::CrossValidated { .. } = options.penalty {
-        let (theta, lambda) = cross_validation::choose(task, setup, (solver_engine, &problem), lambdas, &expand)?;
-        (guess, problem) = (Some(theta), problem.scaled(lambda));
-    }
-    let mut solution = match options.method {
-        Method::Auto => {
-            let found = solve::minimise(solver_engine, &problem, guess, settings)?;
-            let share = solver_engine.shape().values() as f64 / engine.shape().values().max(1) as f64;
-            let passes = if space.is_some() { 1.0 + share * found.passes } else { found.passes };
-            Solution { coefficients: expand(&found.coefficients), passes, ..found }
-        }
-        Method::GradientDescent { learning_rate } => {
-            let units = || (0..engine.shape().columns).map(|column| encoded.matrix.frame().of(column)).collect();
-            let descent = learning_rate
-                .map_or(Descent::Automatic, |learning_rate| Descent::Fixed { learning_rate, units: units() });
-            solve::descend(engine, &setup.problem, &descent, settings)?
-        }
-    };
-    if setup.has_separating_columns && solution.status == Status::Converged {
-        solution.status = Status::Separated;
-    }
-    Ok(solution)
 }

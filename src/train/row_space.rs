@@ -11,6 +11,8 @@ use std::sync::Arc;
 
 /// Up to this many columns, a Hessian of them all is as quick.
 const FEW_COLUMNS: usize = 256;
+/// From this many rows on, the factorisation costs more than an easy fit on the columns themselves.
+pub const DEAR_ROWS: usize = 1_200;
 /// Rounding moves a logit by about 1e-15 times its row's length. Past this, that would show.
 const LONGEST_ROW: f64 = 1e8;
 
@@ -23,14 +25,17 @@ pub struct RowSpace {
 }
 
 impl RowSpace {
-    /// `least` is the least multiple of the problem's penalty that will be solved for.
-    pub fn of(data: &Matrix, problem: &Problem, least: f64) -> Option<Self> {
+    /// Whether the problem is of this kind.
+    pub fn suits(data: &Matrix, problem: &Problem) -> bool {
         let (shape, (rows, columns)) = (data.shape(), (data.shape().rows, data.shape().columns));
         let is_wide = columns > FEW_COLUMNS && 4 * columns > 5 * rows && rows <= MOST_DENSE_COLUMNS;
         let is_ridge = problem.lasso.is_empty() && (1..=columns).all(|j| problem.held[j] || problem.ridge[j] > 0.0);
-        if !(is_wide && is_ridge && shape.is_mostly_dense() && data.has_room_for(8 * rows * columns)) {
-            return None;
-        }
+        is_wide && is_ridge && shape.is_mostly_dense() && data.has_room_for(8 * rows * columns)
+    }
+
+    /// For a problem that it suits. `least` is the least multiple of the penalty that will be solved for.
+    pub fn of(data: &Matrix, problem: &Problem, least: f64) -> Option<Self> {
+        let (shape, (rows, columns)) = (data.shape(), (data.shape().rows, data.shape().columns));
         let scales =
             Vec::from_iter((1..=columns).map(|j| if problem.held[j] { 0.0 } else { problem.ridge[j].powf(-0.5) }));
         let mut scaled = vec![0.0; rows * columns];

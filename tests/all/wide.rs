@@ -70,7 +70,7 @@ fn a_tall_fit_has_the_whole_hessian_of_thousands_of_columns() {
     let options = Options { penalty: Penalty::C(0.002), tolerance: 1e-10, ..Options::default() };
     let model = wlogit::train(&problem.source(false), &options).unwrap().model;
     let (fit, gap) = (&model.fit, gap(&problem, &model, 0.002, 0.0));
-    assert!(fit.status == Status::Converged && fit.iterations < 30 && gap < 1e-6, "gap {gap}, {fit:?}");
+    assert!(fit.status == Status::Converged && fit.iterations < 100 && gap < 1e-6, "gap {gap}, {fit:?}");
 }
 
 /// A budget that has no room for the span of the rows makes the solver work on the columns themselves.

@@ -10,7 +10,7 @@ use super::metric::{Metric, OutputMetric};
 use super::objective::{Objective, Point};
 use super::plan::Plan;
 use super::start::{self, Start};
-use super::{Problem, Solution, Status, Waypoint, groups, proximal};
+use super::{Problem, Settings, Solution, Status, Waypoint, groups, proximal};
 use crate::Result;
 use crate::engine::{Groups, Want};
 use crate::linalg::dot;
@@ -199,7 +199,8 @@ impl<'a> Solver<'a> {
                     Verdict::GoOn => {}
                 }
             }
-            if self.objective.iterations() >= self.objective.settings.max_iterations {
+            let Settings { max_iterations, gives_up_early, .. } = self.objective.settings;
+            if self.objective.iterations() >= max_iterations || (gives_up_early && self.will_outlast(max_iterations)) {
                 return Ok(Status::MaxIter);
             }
 

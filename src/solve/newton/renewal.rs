@@ -39,8 +39,28 @@ impl Solver<'_> {
         Ok(())
     }
 
-    /// Chooses the working set again, if a column outside it would leave zero.
+    /// Whether the fit will take over this many steps, at the pace at which its gains have lately shrunk.
+    /// The first steps are erratic, so it is always given a quarter of them.
+    pub(super) fn will_outlast(&self, steps: usize) -> bool {
+        const STRETCH: usize = 10;
+        let taken = self.objective.iterations();
+        let Some(latest) = self.gains.last_chunk::<{ 2 * STRETCH }>().filter(|_| taken >= (2 * STRETCH).max(steps / 4))
+        else {
+            return false;
+        };
+        let [earlier, later] = [&latest[..STRETCH], &latest[STRETCH..]].map(|gains| gains.iter().sum::<f64>());
+        let left = STRETCH as f64 * (later / (1e-7 * self.point.value)).ln().max(0.0) / (earlier / later).ln();
+        !(0.0..steps as f64 - taken as f64).contains(&left)
+    }
+
+    /// Gives up a coarse Hessian that is too slow, or a working set outside which a column would leave zero.
     pub(super) fn widen(&mut self) -> Result<()> {
+        if self.plan.cost_of_whole(self.objective.shape()).is_some_and(|steps| self.will_outlast(steps)) {
+            self.plan = self.plan.regrouped(self.objective.engine, None, false, &self.objective.problem);
+            // What the coarse steps showed says nothing about the next ones.
+            (self.gains, self.last, self.overshoots) = (Vec::new(), None, false);
+            return self.renew();
+        }
         let Some(current) = self.plan.groups.as_ref().filter(|_| self.plan.is_working_set) else { return Ok(()) };
         let (problem, shape) = (&self.objective.problem, self.objective.shape());
         let pulls = tabulate(shape.columns, |j| groups::pull(&self.point, problem, self.hessian.mean[j], 1 + j));
@@ -49,7 +69,8 @@ impl Solver<'_> {
         }
         let chosen = groups::working_set(&pulls, shape.dense_columns);
         let (is_working_set, coarse) = (chosen.is_some(), || groups::coarse(&self.masses(), problem, shape));
-        self.plan = self.plan.regrouped(self.objective.engine, chosen.unwrap_or_else(coarse), is_working_set, problem);
+        self.plan =
+            self.plan.regrouped(self.objective.engine, Some(chosen.unwrap_or_else(coarse)), is_working_set, problem);
         self.renew()
     }
 
