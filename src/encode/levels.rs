@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Text with at least this many cells may be an id.
@@ -54,6 +55,9 @@ impl Levels {
 pub struct Interner {
     cells: Mutex<Cells>,
     may_be_id: bool,
+    /// These two follow `cells`, and can be read without waiting for it.
+    distinct: AtomicUsize,
+    only_hashes: AtomicBool,
 }
 
 #[derive(Default)]
@@ -93,7 +97,7 @@ impl Interner {
 
     /// Counts a batch's cells, and returns their shared codes. Cells that are only hashed have none.
     pub fn intern(&self, Text { mut codes, levels }: Text) -> Vec<u32> {
-        if self.may_be_id && self.lock().look_like_ids() {
+        if self.only_hashes.load(Relaxed) {
             let filled = codes.iter().map(|&code| &levels[code as usize]).filter(|cell| !cell.is_empty());
             let hashes = Vec::from_iter(filled.map(|cell| hash(cell)));
             self.lock().hashed.extend(hashes);
@@ -101,13 +105,17 @@ impl Interner {
         }
         let mut counts = vec![0; levels.len()];
         codes.iter().for_each(|&code| counts[code as usize] += 1);
-        let shared = self.lock().count(levels.into_iter().zip(counts));
+        let mut cells = self.lock();
+        let shared = cells.count(levels.into_iter().zip(counts));
+        self.distinct.store(cells.levels.len(), Relaxed);
+        self.only_hashes.fetch_or(self.may_be_id && cells.look_like_ids(), Relaxed);
+        drop(cells);
         codes.iter_mut().for_each(|code| *code = shared[*code as usize]);
         codes
     }
 
     pub fn distinct(&self) -> usize {
-        self.lock().levels.len()
+        self.distinct.load(Relaxed)
     }
 
     pub fn into_levels(self) -> Levels {

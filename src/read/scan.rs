@@ -43,6 +43,6 @@ pub fn scan<B, T: Send>(
         finished.sort_by_key(|&(index, _)| index);
         // A job with many batches, such as a row group, counts as several.
         let batches = finished.iter().flat_map(|(_, results)| results).map(Vec::len).max().unwrap_or(1);
-        wave = (4 * wave).min((64 / batches.max(1)).clamp(2, 16) * rayon::current_num_threads());
+        wave = (4 * wave).min((256 / batches.max(1)).clamp(2, 16) * rayon::current_num_threads());
     }
 }
