@@ -28,6 +28,11 @@ impl Shape {
         if self.class_weights.len() == 2 { 1 } else { self.class_weights.len() }
     }
 
+    /// Whether the columns clearly outnumber the rows.
+    pub(crate) fn is_wide(&self) -> bool {
+        4 * self.columns > 5 * self.rows
+    }
+
     /// Coefficients and intercepts together.
     pub fn parameters(&self) -> usize {
         self.outputs() * (self.columns + 1)

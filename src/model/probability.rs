@@ -29,7 +29,10 @@ impl Model {
     pub fn class_of(logits: &[f64]) -> usize {
         match *logits {
             [z] => usize::from(z >= 0.0),
-            _ => Some(largest(logits)).and_then(|top| logits.iter().position(|&z| z == top)).unwrap_or(0),
+            _ => {
+                let top = largest(logits);
+                logits.iter().position(|&z| z == top).unwrap_or(0)
+            }
         }
     }
 }

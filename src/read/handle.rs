@@ -1,7 +1,7 @@
 //! Lets several threads read one open file.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::sync::Arc;
 
 /// An open file, with a position of its own.
@@ -29,17 +29,5 @@ impl Read for Handle {
         let count = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.position)?;
         self.position += count as u64;
         Ok(count)
-    }
-}
-
-impl Seek for Handle {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(offset) => self.length.checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-        };
-        self.position = position.ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(self.position)
     }
 }

@@ -40,7 +40,7 @@ impl Plan {
 
     /// If a coarse Gram matrix could give way to a whole one: about how many steps that would cost.
     pub fn cost_of_whole(&self, shape: &Shape) -> Option<usize> {
-        let is_tall = shape.is_mostly_dense() && 4 * shape.columns <= 5 * shape.rows;
+        let is_tall = shape.is_mostly_dense() && !shape.is_wide();
         (self.is_coarse() && is_tall && shape.columns <= MOST_DENSE_COLUMNS).then_some(shape.columns / 30)
     }
 

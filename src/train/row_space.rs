@@ -28,7 +28,7 @@ impl RowSpace {
     /// Whether the problem is of this kind.
     pub fn suits(data: &Matrix, problem: &Problem) -> bool {
         let (shape, (rows, columns)) = (data.shape(), (data.shape().rows, data.shape().columns));
-        let is_wide = columns > FEW_COLUMNS && 4 * columns > 5 * rows && rows <= MOST_DENSE_COLUMNS;
+        let is_wide = columns > FEW_COLUMNS && shape.is_wide() && rows <= MOST_DENSE_COLUMNS;
         let is_ridge = problem.lasso.is_empty() && (1..=columns).all(|j| problem.held[j] || problem.ridge[j] > 0.0);
         is_wide && is_ridge && shape.is_mostly_dense() && data.has_room_for(8 * rows * columns)
     }
