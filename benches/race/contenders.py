@@ -4,6 +4,7 @@ Each takes a problem, puts the data into the form that the trainer likes best (n
 function of the tolerance (timed). That returns a function that hands over the answer (not timed).
 """
 
+import contextlib
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import watched
 from workloads import Problem
 
 THREADS = len(os.sched_getaffinity(0))
@@ -28,6 +30,7 @@ class Answer:
     intercepts: Any
     remark: str = ""
     held_out_loss: float | None = None  # after cross-validation, this is the answer
+    uncounted: float = 0.0  # seconds of the fit that were spent on watching it
 
 
 Fit = Callable[[float], Callable[[], Answer]]
@@ -46,6 +49,18 @@ def sklearn(p: Problem, solver: str, dtype: Any = np.float32) -> Fit:
 
     options = dict(C=p.workload.C, l1_ratio=p.workload.l1_ratio, solver=solver, max_iter=10_000)
     return estimator(lambda tol: LogisticRegression(tol=tol, **options), p.X.astype(dtype, copy=False), p.y)
+
+
+def until_goal(p: Problem, prepare: Callable[..., Callable[[watched.Watch], None]], **options: Any) -> Fit:
+    run = prepare(p, **options)
+
+    def fit(_: float) -> Callable[[], Answer]:
+        watch = watched.Watch(p)
+        with contextlib.suppress(watched.Reached):
+            run(watch)
+        return lambda: Answer(watch.theta[:, :-1], watch.theta[:, -1], uncounted=watch.seconds)
+
+    return fit
 
 
 def sklearnex(p: Problem, solver: str) -> Fit:
@@ -71,8 +86,11 @@ def glum(p: Problem, dtype: Any = np.float32) -> Fit:
 def skglm(p: Problem) -> Fit:
     from skglm import SparseLogisticRegression
 
-    X = np.asfortranarray(p.X, np.float64)
-    SparseLogisticRegression(alpha=p.strength, tol=1e-2).fit(np.asfortranarray(X[:2000]), p.y[:2000])  # compiles it
+    def by_column(X: Any) -> Any:
+        return X.astype(float).tocsc() if sp.issparse(X) else np.asfortranarray(X, np.float64)
+
+    X, few = by_column(p.X), slice(None, None, 1 + len(p.y) // 2000)
+    SparseLogisticRegression(alpha=p.strength, tol=1e-2).fit(by_column(p.X[few]), p.y[few])  # compiles it
     return estimator(lambda tol: SparseLogisticRegression(alpha=p.strength, tol=tol), X, p.y)
 
 
@@ -313,5 +331,11 @@ CONTENDERS: dict[str, Callable[[Problem], Fit]] = {
     "snapml-dual": partial(snapml, dual=True),
     "liblinear": liblinear,
     "liblinear-command": liblinear_command,
+}
+CONTENDERS["watched-numpy-lbfgs"] = partial(until_goal, prepare=watched.numpy_lbfgs)
+CONTENDERS |= {
+    f"watched-{solver}{suffix}": partial(until_goal, prepare=watched.sklearn, solver=solver, dtype=dtype)
+    for solver in ["lbfgs", "newton-cg", "newton-cholesky"]
+    for suffix, dtype in [("", np.float32), ("-f64", np.float64)]
 }
 CONTENDERS |= {f"polars+{peer}": partial(after_polars, peer=peer) for peer in list(CONTENDERS)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import generators as make
 import numpy as np
+import real
 import scipy.sparse as sp
 from generators import Array, Data
 from numpy.random import Generator
@@ -78,7 +79,7 @@ LASSO = Workload(
 INFERENCE: dict[str, Any] = dict(
     C=np.inf, fastest="glum-errors statsmodels", others="", judge="statsmodels", known=None
 )
-WORKLOADS = {
+GENERATED = {
     "tall": replace(TALL, others=DENSE + " snapml-dual"),
     "table": replace(TABLE, others=DENSE + " sklearn-newton-cholesky-f64 snapml-dual"),
     "wide": replace(WIDE, others=DENSE + " glum"),
@@ -105,6 +106,69 @@ WORKLOADS = {
     "mixed-parquet": replace(MIXED, form="parquet"),
 }
 
+WATCHED = "watched-newton-cg watched-lbfgs watched-numpy-lbfgs watched-newton-cg-f64"
+FEW_PARAMETERS = "watched-newton-cholesky watched-newton-cholesky-f64"
+DENSE_MANY = WATCHED + " sklearnex-newton-cg sklearnex-lbfgs"
+SPARSE_TWO = WATCHED + " liblinear snapml-dual"
+L1_TWO = "liblinear skglm snapml sklearn-saga"
+
+
+def real_data(name: str, load: Callable[[], Data], fastest: str, others: str, **settings: Any) -> Workload:
+    """No peer reaches ten digits on these in useful time, so wlogit is the judge. A peer below it shows as a gap."""
+    return Workload(name, 0, lambda _rng, _rows: load(), fastest, others, "wlogit-tight", **settings)
+
+
+def shirts() -> Data:
+    return real.one_against_rest(real.fashion(), 6)
+
+
+def intents() -> Data:
+    return real.tf_idf(real.clinc(), ngram_range=(1, 2), min_df=2)
+
+
+def glosses() -> Data:
+    return real.tf_idf(real.wordnet(), min_df=2)
+
+
+def persons() -> Data:
+    return real.one_against_rest(real.tf_idf(real.wordnet(), ngram_range=(1, 2)), 18)
+
+
+def letters() -> Data:
+    return real.uci_table("LetterRecognition", "lettr")
+
+
+# C is scikit-learn's default, or near what validation chooses.
+REAL = {
+    "fashion": real_data("fashion", real.fashion, "watched-newton-cg", DENSE_MANY),
+    "shirts": real_data("shirts", shirts, "watched-newton-cholesky", DENSE_MANY + " glum snapml-dual"),
+    "letters": real_data("letters", letters, FEW_PARAMETERS, DENSE_MANY),
+    "probe": real_data("probe", real.sentence_embeddings, "watched-newton-cg", DENSE_MANY, C=100.0),
+    "tokens": real_data("tokens", real.next_tokens, "watched-lbfgs", DENSE_MANY, C=0.1),
+    "intents": real_data("intents", intents, "watched-newton-cg", WATCHED, C=30.0),
+    "glosses": real_data("glosses", glosses, "watched-newton-cg", WATCHED, C=10.0),
+    "persons": real_data("persons", persons, "liblinear", SPARSE_TWO, C=100.0),
+    "persons-l1": real_data("persons", persons, "liblinear", L1_TWO, C=10.0, l1_ratio=1.0),
+    "flights": real_data("flights", real.flights, "liblinear", SPARSE_TWO),
+}
+OTHER_STRENGTHS = {
+    f"{name}-{suffix}": replace(workload, C=factor * workload.C)
+    for name, workload in REAL.items()
+    for suffix, factor in [("weak", 10), ("strong", 0.1)]
+}
+MORE_REAL = {
+    "mnist": real_data("mnist", real.mnist, "watched-newton-cg watched-lbfgs", DENSE_MANY),
+    "shuttle": real_data("shuttle", lambda: real.uci_table("Shuttle", "Class"), FEW_PARAMETERS, DENSE_MANY),
+    "satellite": real_data("satellite", lambda: real.uci_table("Satellite", "classes"), FEW_PARAMETERS, DENSE_MANY),
+    "occupations": real_data("occupations", real.occupations, FEW_PARAMETERS, WATCHED),
+    "last-words": real_data("last-words", real.last_words, "watched-newton-cg", WATCHED, C=10.0),
+    "shirts-l1": replace(REAL["shirts"], fastest="glum liblinear", others=L1_TWO, C=0.1, l1_ratio=1.0),
+    "intents-l1": replace(REAL["intents"], fastest="sklearn-saga", others="", C=10.0, l1_ratio=1.0),
+    "mnist-elastic": real_data("mnist", real.mnist, "sklearn-saga", "", C=0.01, l1_ratio=0.5),
+}
+GROUPS = {"real": REAL, "other-strengths": OTHER_STRENGTHS, "more-real": MORE_REAL, "generated": GENERATED}
+WORKLOADS = REAL | OTHER_STRENGTHS | MORE_REAL | GENERATED
+
 
 @dataclass
 class Problem:
@@ -112,6 +176,7 @@ class Problem:
     X: Any
     y: Array
     stem: str  # FOLDER/NAME, for trainers that read files
+    goal: float = 0.0  # the objective at which a trainer has finished
 
     @property
     def strength(self) -> float:
