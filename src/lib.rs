@@ -80,7 +80,7 @@ pub use matrix::{Buffer, Dense, Order, Values};
 pub use model::{AppliedPenalty, Fit, Model, Path, PathFeature, Predictions, StandardErrors};
 pub use plot::{Chart, Plot};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
-pub use solve::{Progress, Status};
+pub use solve::{Form, Progress, Status};
 pub use stats::{BinaryMetrics, Estimate, Goodness, Metrics};
 pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_progress};
 

@@ -8,6 +8,9 @@ use crate::matrix::{Frame, Matrix, Shape, Tally};
 use crate::{Error, Options, Penalty, Result, Source, Trained};
 use serde::de::DeserializeOwned;
 
+/// A sketch crosses the network in every step, so it is kept to what a fast link carries in a tenth of a second.
+const SKETCH_BYTES: usize = 128 << 20;
+
 /// Fits the table that the workers hold. `preview` has its columns, and a few of its rows.
 pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> Result<Trained> {
     options.check()?;
@@ -70,6 +73,10 @@ impl Engine for Shards<'_> {
 
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn room(&self) -> usize {
+        SKETCH_BYTES
     }
 
     fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {

@@ -1,13 +1,11 @@
-//! How the classes of a softmax curve together. Every engine but the reference gets this from the host.
+//! The whole Hessian of a softmax. Every engine but the reference gets it from the host.
 
-use super::{Cancel, Gram, Request, Sums};
+use super::{Cancel, Request, Sums};
 use crate::Result;
-use crate::linalg::{self, Symmetric};
+use crate::linalg::{self, Symmetric, Threads};
 use crate::matrix::{Block, Matrix, Span};
 use crate::simd::Real;
 
-/// Rows that the classes' own curvature is estimated from.
-const SAMPLE: usize = 2_048;
 const TILE_ROWS: usize = 256;
 
 /// Turns logits into probabilities, in place.
@@ -23,10 +21,9 @@ fn variance(p: &[f64], k: usize) -> f64 {
     p[k] * if p[k] < 0.5 { 1.0 - p[k] } else { p[..k].iter().chain(&p[k + 1..]).sum() }
 }
 
-/// Fills in the parts of the sums that only many classes have.
+/// Fills in the whole Hessian, if there are many classes and it is wanted.
 pub fn complete<T: Real>(matrix: &Matrix, request: &Request, sums: &mut Sums, cancel: &Cancel) -> Result<()> {
     let Some(gram) = request.want.any_gram().filter(|_| matrix.shape().outputs() > 1) else { return Ok(()) };
-    sums.class_curvature = own_curvature(matrix, request, gram);
     if gram.by_class {
         let parts = if matrix.shape().parameters() < linalg::PARALLEL_SIDE { matrix.pieces_for(1).min(16) } else { 1 };
         let mut parts =
@@ -48,27 +45,6 @@ fn visit(matrix: &Matrix, request: &Request, (block, row): (&Block, usize), x: &
     }
     softmax(p);
     if block.is_in(request.held_out, row) { 0.0 } else { block.weight(row) }
-}
-
-/// An estimate of Σ s(diag p − ppᵀ).
-pub fn own_curvature(matrix: &Matrix, request: &Request, gram: Gram) -> Symmetric {
-    let (shape, classes) = (matrix.shape(), matrix.shape().outputs());
-    let count = shape.rows.min(SAMPLE);
-    let (mut x, mut rows, mut diagonal) =
-        (vec![0.0; 1 + shape.dense_columns], vec![0.0; count * classes], vec![0.0; classes]);
-    let mut trail = matrix.trail();
-    for (p, (row, stands_for)) in rows.chunks_mut(classes).zip(crate::random::strata(gram.seed, shape.rows, SAMPLE)) {
-        let (block, row) = matrix.locate(row);
-        trail.visit(block, row..row + 1);
-        let weight = visit(matrix, request, (block, row), &mut x, p) * stands_for as f64;
-        (0..classes).for_each(|k| diagonal[k] += weight * variance(p, k));
-        p.iter_mut().for_each(|p| *p *= weight.sqrt());
-    }
-    let mut total = Symmetric::zeros(classes);
-    total.add_gram(&rows, classes, classes, &mut Vec::new());
-    total.values.iter_mut().for_each(|entry| *entry = -*entry);
-    (0..classes).for_each(|k| total.row_mut(k)[0] = diagonal[k]);
-    total
 }
 
 /// Block (k, l) is Σ s·pₖ(δₖₗ − pₗ)·xxᵀ. Those off the diagonal come from one product of the rows p ⊗ x.
@@ -98,10 +74,10 @@ fn whole_hessian<T: Real>(matrix: &Matrix, request: &Request, spans: &[Span], ca
                 within.extend(x.iter().map(|x| T::of(on * x)));
             }
         }
-        total.add_gram(&across, side, side, &mut scratch);
+        total.add_gram(&across, side, side, &mut scratch, Threads::for_side(side));
         across.clear();
         for (block, within) in blocks.iter_mut().zip(&mut within) {
-            block.add_gram(within, width, width, &mut scratch);
+            block.add_gram(within, width, width, &mut scratch, Threads::for_side(width));
             within.clear();
         }
     }

@@ -35,6 +35,10 @@ impl Engine for Fallback {
         self.current().speed()
     }
 
+    fn room(&self) -> usize {
+        self.current().room()
+    }
+
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         match self.current().sums(requests, cancel) {
             Err(error) if error.gpu_cause().is_some_and(|cause| self.failure.set(cause).is_ok()) => {

@@ -9,12 +9,37 @@ use crate::{Error, Result};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+enum Question {
+    Sums(Parcel),
+    Total(f64),
+}
+
+enum Answer {
+    Sums(Box<Sums>),
+    Total(f64),
+}
+
 /// The engine of one fold's fit.
-struct Member {
+pub struct Member {
     shape: Shape,
     name: String,
     speed: f64,
-    line: Mutex<(Sender<Parcel>, Receiver<Sums>)>,
+    room: usize,
+    line: Mutex<(Sender<Question>, Receiver<Answer>)>,
+}
+
+impl Member {
+    /// Waits until every running fit has called this, and returns the sum of their values.
+    pub fn total(&self, value: f64) -> Result<f64> {
+        let Answer::Total(total) = self.ask(Question::Total(value))? else { unreachable!("the answer fits") };
+        Ok(total)
+    }
+
+    fn ask(&self, question: Question) -> Result<Answer> {
+        let line = self.line.lock().map_err(|_| Error::Cancelled)?;
+        line.0.send(question).map_err(|_| Error::Cancelled)?;
+        line.1.recv().map_err(|_| Error::Cancelled)
+    }
 }
 
 impl Engine for Member {
@@ -30,12 +55,27 @@ impl Engine for Member {
         self.speed
     }
 
-    fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {
-        let line = self.line.lock().map_err(|_| Error::Cancelled)?;
-        let ask =
-            |request| line.0.send(Parcel::of(request)).ok().and_then(|()| line.1.recv().ok()).ok_or(Error::Cancelled);
-        requests.iter().map(ask).collect()
+    fn room(&self) -> usize {
+        self.room
     }
+
+    fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {
+        let mut answers = Vec::new();
+        for request in requests {
+            let Answer::Sums(sums) = self.ask(Question::Sums(Parcel::of(request)))? else {
+                unreachable!("the answer fits")
+            };
+            answers.push(*sums);
+        }
+        Ok(answers)
+    }
+}
+
+/// The other end of a member's line. A fit that has ended has hung up.
+struct Line {
+    held_out: Option<u8>,
+    questions: Receiver<Question>,
+    answers: Sender<Answer>,
 }
 
 /// Runs `fit` once for each (held-out fold, shape of the other rows). Returns the results, and the reads that they took.
@@ -43,37 +83,68 @@ pub fn fit_together<T: Send>(
     engine: &dyn Engine,
     folds: Vec<(Option<u8>, Shape)>,
     cancel: &Cancel,
-    fit: impl Fn(&dyn Engine, Option<u8>) -> Result<T> + Sync,
+    fit: impl Fn(&Member, Option<u8>) -> Result<T> + Sync,
 ) -> Result<(Vec<T>, f64)> {
     let threads = rayon::current_num_threads().div_ceil(folds.len());
+    let room = engine.room() / folds.len();
+    let fit = &fit;
     std::thread::scope(|scope| {
-        let (mut lines, mut fits) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut fits = Vec::new();
         for (held_out, shape) in folds {
-            let ((asks, asked), (answers, answered), fit) = (channel(), channel(), &fit);
-            let member =
-                Member { shape, name: engine.name(), speed: engine.speed(), line: Mutex::new((asks, answered)) };
-            lines.push((held_out, asked, answers));
+            let (asks, questions) = channel();
+            let (answers, hears) = channel();
+            let line = Mutex::new((asks, hears));
+            let member = Member { shape, name: engine.name(), speed: engine.speed(), room, line };
+            lines.push(Line { held_out, questions, answers });
             fits.push(scope.spawn(move || {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
                 pool.map_err(Error::no_threads)?.install(|| fit(&member, held_out))
             }));
         }
-        let mut reads = 0.0;
-        loop {
-            // A fit that has ended has hung up.
-            let mut parcels = Vec::new();
-            lines.retain(|(_, asked, _)| asked.recv().map(|parcel: Parcel| parcels.push(parcel)).is_ok());
-            if lines.is_empty() {
-                break;
-            }
-            let requests =
-                parcels.iter().zip(&lines).map(|(parcel, &(held_out, ..))| Request { held_out, ..parcel.request() });
-            for (sums, (.., answers)) in engine.sums(&requests.collect::<Vec<_>>(), cancel)?.into_iter().zip(&lines) {
-                drop(answers.send(sums));
-            }
-            reads += 1.0;
-        }
+        let reads = serve(engine, lines, cancel)?;
         let results = fits.into_iter().map(|fit| fit.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         Ok((results.collect::<Result<_>>()?, reads))
     })
+}
+
+/// Answers questions until every fit has ended. Returns the number of reads.
+fn serve(engine: &dyn Engine, lines: Vec<Line>, cancel: &Cancel) -> Result<f64> {
+    let mut reads = 0.0;
+    let mut running: Vec<&Line> = lines.iter().collect();
+    let mut waiting = Vec::new();
+    let mut total = 0.0;
+    while !running.is_empty() {
+        let mut parcels = Vec::new();
+        for line in std::mem::take(&mut running) {
+            match line.questions.recv() {
+                Ok(Question::Sums(parcel)) => {
+                    parcels.push(parcel);
+                    running.push(line);
+                }
+                Ok(Question::Total(value)) => {
+                    total += value;
+                    waiting.push(line);
+                }
+                Err(_) => {}
+            }
+        }
+        if running.is_empty() {
+            for line in &waiting {
+                drop(line.answers.send(Answer::Total(total)));
+            }
+            total = 0.0;
+            running.append(&mut waiting);
+            continue;
+        }
+        let mut requests = Vec::new();
+        for (parcel, line) in parcels.iter().zip(&running) {
+            requests.push(Request { held_out: line.held_out, ..parcel.request() });
+        }
+        for (sums, line) in engine.sums(&requests, cancel)?.into_iter().zip(&running) {
+            drop(line.answers.send(Answer::Sums(Box::new(sums))));
+        }
+        reads += 1.0;
+    }
+    Ok(reads)
 }

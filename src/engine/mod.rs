@@ -11,8 +11,10 @@ pub mod folds;
 pub mod gpu;
 mod parcel;
 pub mod reference;
+pub mod sketch;
 
 pub use parcel::Parcel;
+pub use sketch::{Head, Sampling, Sketch};
 
 use crate::linalg::{Symmetric, add_scaled};
 use crate::matrix::{Draw, Shape};
@@ -38,6 +40,9 @@ pub trait Engine: Send + Sync {
     fn speed(&self) -> f64 {
         1.0
     }
+
+    /// The bytes that the solver may take for a sketch, and again for its preconditioner.
+    fn room(&self) -> usize;
 
     /// Answers one request.
     fn sum(&self, request: Request, cancel: &Cancel) -> Result<Sums> {
@@ -74,7 +79,7 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Which sums are wanted. From `Gradient` on, each includes those before it.
+/// Which sums are wanted. `Curvature` includes `Gradient`, and the last two include `Curvature`.
 #[derive(Clone, Copy)]
 pub enum Want<'a> {
     /// Only [`Sums::largest_logit`], with the coefficients taken as a direction: offsets do not count.
@@ -85,11 +90,13 @@ pub enum Want<'a> {
     Curvature,
     /// Also a Gram matrix.
     Gram(Gram<'a>),
+    /// Also a sketch.
+    Sketch(Sampling<'a>),
 }
 
 impl<'a> Want<'a> {
     fn has_curvature(self) -> bool {
-        matches!(self, Self::Curvature | Self::Gram(_))
+        matches!(self, Self::Curvature | Self::Gram(_) | Self::Sketch(_))
     }
 
     fn any_gram(self) -> Option<Gram<'a>> {
@@ -155,8 +162,8 @@ pub struct Sums {
     pub hxx: Vec<f64>,
     /// The estimate of Σ h·xxᵀ.
     pub gram: Symmetric,
-    /// With a Gram matrix and many classes: an estimate of Σ s(diag p − ppᵀ).
-    pub class_curvature: Symmetric,
+    /// The rows that were drawn. Sketches add up by joining.
+    pub sketch: Sketch,
     /// The largest |z| of a row that has weight or, with many classes, the largest spread of its logits.
     pub largest_logit: f64,
 }
@@ -174,19 +181,19 @@ impl Sums {
         if totals.is_empty() {
             *totals = more;
         } else {
-            totals.iter_mut().zip(more).for_each(|(total, more)| total.add(&more));
+            totals.iter_mut().zip(more).for_each(|(total, more)| total.add(more));
         }
     }
 
     /// Adds the sums of other rows.
-    pub fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: Self) {
         self.loss += other.loss;
         self.held_out_loss += other.held_out_loss;
         add_scaled(1.0, &other.gradient, &mut self.gradient);
         add_scaled(1.0, &other.hx, &mut self.hx);
         add_scaled(1.0, &other.hxx, &mut self.hxx);
         add_scaled(1.0, &other.gram.values, &mut self.gram.values);
-        add_scaled(1.0, &other.class_curvature.values, &mut self.class_curvature.values);
+        self.sketch.extend(other.sketch);
         self.largest_logit = self.largest_logit.max(other.largest_logit);
     }
 }

@@ -1,6 +1,6 @@
 //! A request that owns its data, so that it can cross to another thread or machine.
 
-use super::{Gram, Groups, Precision, Request, Want};
+use super::{Gram, Groups, Head, Precision, Request, Sampling, Want};
 use serde::{Deserialize, Serialize};
 
 /// An owned [`Request`].
@@ -18,6 +18,7 @@ enum Wanted {
     Gradient,
     Curvature,
     Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool },
+    Sketch { rate: f64, seed: u32, head: Head },
 }
 
 impl Parcel {
@@ -30,6 +31,7 @@ impl Parcel {
             Want::Gram(Gram { rate, seed, groups, by_class }) => {
                 Wanted::Gram { rate, seed, groups: groups.cloned(), by_class }
             }
+            Want::Sketch(Sampling { rate, seed, head }) => Wanted::Sketch { rate, seed, head: head.clone() },
         };
         Self {
             coefficients: request.coefficients.to_vec(),
@@ -48,6 +50,7 @@ impl Parcel {
             Wanted::Gram { rate, seed, ref groups, by_class } => {
                 Want::Gram(Gram { rate, seed, groups: groups.as_ref(), by_class })
             }
+            Wanted::Sketch { rate, seed, ref head } => Want::Sketch(Sampling { rate, seed, head }),
         };
         Request { coefficients: &self.coefficients, held_out: self.held_out, want, precision: self.precision }
     }

@@ -1,6 +1,7 @@
 //! The plain formulas, one row at a time in f64. Every other engine is tested against this one.
 
-use super::{Cancel, Engine, Gram, Groups, Request, Sums, Want};
+use super::sketch::{EXTRA_PAIRS, Pair, SketchPart};
+use super::{Cancel, Engine, Gram, Groups, Request, Sampling, Sums, Want};
 use crate::linalg::Symmetric;
 use crate::matrix::{Block, Matrix, Shape, Span};
 use crate::{Result, random};
@@ -21,6 +22,10 @@ impl Engine for Reference {
         "reference".into()
     }
 
+    fn room(&self) -> usize {
+        self.0.room()
+    }
+
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         let all = self.0.spans(0..self.shape().rows);
         requests.iter().map(|request| self.answer(&all, request, cancel)).collect()
@@ -33,7 +38,7 @@ impl Reference {
         let mut pieces =
             self.0.map_pieces(rayon::current_num_threads(), |spans| self.answer(&spans, &request, cancel)).into_iter();
         let mut total = pieces.next().expect("at least one piece")?;
-        pieces.try_for_each(|sums| sums.map(|sums| total.add(&sums)))?;
+        pieces.try_for_each(|sums| sums.map(|sums| total.add(sums)))?;
         Ok(total)
     }
 
@@ -44,6 +49,7 @@ impl Reference {
         sums.gram = Symmetric::zeros(
             request.want.gram(shape).map_or(if whole { shape.parameters() } else { 0 }, |gram| gram.side(shape)),
         );
+        let mut sketch = SketchPart::default();
         for (&Span { block, base, .. }, row) in
             spans.iter().flat_map(|span| span.rows.clone().map(move |row| (span, row)))
         {
@@ -78,7 +84,16 @@ impl Reference {
                     sums.hxx[j] += h * x * x;
                 }
             }
-            if whole {
+            if let Want::Sketch(sampling) = request.want {
+                let pairs = if let [p] = p[..] {
+                    pairs_of_two(sampling, base + row, s, [q[0], p], residuals[0])
+                } else {
+                    pairs_of_many(sampling, base + row, s, &p, y as usize, q[y as usize])
+                };
+                if !pairs.is_empty() {
+                    add_to_sketch(&mut sketch, sampling, &x, &pairs);
+                }
+            } else if whole {
                 for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {
                     let curvature = s * p[k] * if k == l { q[k] } else { -p[l] };
                     add_outer_product(&mut sums.gram, (k * width, l * width), curvature, &x);
@@ -89,8 +104,8 @@ impl Reference {
                 add_outer_product(&mut sums.gram, (0, 0), h.max(1.0 / gram.rate), &grouped(x, gram));
             }
         }
-        if let Some(gram) = request.want.any_gram().filter(|_| shape.outputs() > 1) {
-            sums.class_curvature = super::classes::own_curvature(&self.0, request, gram);
+        if sketch.rows() > 0 {
+            sums.sketch.push(sketch);
         }
         Ok(sums)
     }
@@ -143,6 +158,53 @@ pub fn sigmoid(z: f64) -> f64 {
 /// ln(1 + eᶻ), without overflow.
 pub fn softplus(z: f64) -> f64 {
     z.max(0.0) + (-z.abs()).exp().ln_1p()
+}
+
+/// The pairs of a row, or none if it is not drawn. `p` has both classes.
+fn pairs_of_two(sampling: Sampling, row: usize, s: f64, p: [f64; 2], residual: f64) -> Vec<Pair> {
+    let chance = (sampling.rate * s * residual.abs().max(p[0] * p[1])).min(1.0);
+    if f64::from(random::uniform(sampling.seed, row)) >= chance {
+        return Vec::new();
+    }
+    let pair = |class: usize| Pair { class: class as u32, weight: (sampling.rate * s * p[class] / chance) as f32 };
+    if p[1] > p[0] { vec![pair(1), pair(0)] } else { vec![pair(0), pair(1)] }
+}
+
+/// The same for many classes. `missed` is 1 − p of the label.
+fn pairs_of_many(sampling: Sampling, row: usize, s: f64, p: &[f64], label: usize, missed: f64) -> Vec<Pair> {
+    let row_chance = (sampling.rate * s * missed).min(1.0);
+    if f64::from(random::uniform(sampling.seed, row)) >= row_chance {
+        return Vec::new();
+    }
+    let row_weight = sampling.rate * s / row_chance;
+    let pair = |k: usize, chance: f64| Pair { class: k as u32, weight: (row_weight * p[k] / chance) as f32 };
+    let top = (0..p.len()).fold(0, |top, k| if p[k] > p[top] { k } else { top });
+    let mut pairs = vec![pair(top, 1.0)];
+    if label != top {
+        pairs.push(pair(label, 1.0));
+    }
+    let mut position = f64::from(random::uniform(sampling.seed_of_pairs(), row));
+    for k in (0..p.len()).filter(|&k| k != top && k != label) {
+        let chance = (p[k] * row_weight.max(1.0 / missed + EXTRA_PAIRS)).min(1.0);
+        position += chance;
+        if position >= 1.0 {
+            position -= 1.0;
+            pairs.push(pair(k, chance));
+        }
+    }
+    pairs
+}
+
+fn add_to_sketch(sketch: &mut SketchPart, sampling: Sampling, x: &Row, pairs: &[Pair]) {
+    let mut head = vec![0.0; sampling.head.stride()];
+    for &(j, x) in &x[1..] {
+        match sampling.head.place_of(j - 1) {
+            Some(place) => head[place] = x as f32,
+            None => sketch.push_entry(j - 1, x),
+        }
+    }
+    sketch.head.extend(head);
+    sketch.end_row(pairs);
 }
 
 fn grouped(x: Row, gram: Gram) -> Row {

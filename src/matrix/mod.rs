@@ -131,6 +131,11 @@ impl Matrix {
         !self.blocks.is_empty() && self.spill.fits(self.bytes + bytes)
     }
 
+    /// The bytes that a solver may take for each of its two largest structures.
+    pub fn room(&self) -> usize {
+        self.spill.budget() / 8
+    }
+
     /// Writes some rows in working units, with all their columns, into zeros.
     pub fn write_rows(&self, rows: Range<usize>, mut out: &mut [f64]) {
         let columns = self.shape.columns;
@@ -191,7 +196,7 @@ impl Matrix {
     /// How many pieces to use when each has `outputs` sums of its own to clear and to add.
     /// That depends on the number of threads only where such sums rival the data in size.
     pub fn pieces_for(&self, outputs: usize) -> usize {
-        let work = self.shape.values() + 8 * self.shape.rows;
+        let work = (self.shape.values() + 8 * self.shape.rows) * self.shape.outputs().div_ceil(2);
         match work / (256 * outputs).max(1 << 17) {
             few if few < 16 && outputs > 1 << 12 => (work / (4 * outputs)).clamp(1, rayon::current_num_threads()),
             pieces => pieces.clamp(1, 256),

@@ -17,7 +17,7 @@ impl Matrix {
     pub fn sample(&self, draw: &Draw) -> Matrix {
         // The copy must keep to the memory budget too.
         let drawn: f64 = draw.rates.iter().zip(&self.shape.class_weights).map(|(rate, weight)| rate * weight).sum();
-        let room = if self.is_paged() { self.spill.budget() as f64 / 8.0 } else { f64::INFINITY };
+        let room = if self.is_paged() { self.room() as f64 } else { f64::INFINITY };
         let share = (room / (drawn * self.bytes as f64 / self.shape.rows as f64)).min(1.0);
         let draw = &Draw { rates: draw.rates.iter().map(|rate| share * rate).collect(), ..*draw };
         let pieces = self.map_pieces(

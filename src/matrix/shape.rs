@@ -1,6 +1,6 @@
 //! The size of a matrix, and the weight of its classes.
 
-/// Data with at most this many values is finished in f64, to the last digit.
+/// Data with at most this many values is kept in f64.
 pub const SMALL_DATA: usize = 1_000_000;
 
 /// The size of a matrix, which is all that a solver knows of it.
@@ -28,6 +28,11 @@ impl Shape {
         if self.class_weights.len() == 2 { 1 } else { self.class_weights.len() }
     }
 
+    /// Whether a fit is so quick that it can run in f64, to the last digit.
+    pub fn is_small(&self) -> bool {
+        self.values().max(self.columns) * self.outputs().div_ceil(4) <= SMALL_DATA
+    }
+
     /// Whether the columns clearly outnumber the rows.
     pub(crate) fn is_wide(&self) -> bool {
         4 * self.columns > 5 * self.rows
@@ -41,6 +46,11 @@ impl Shape {
     /// The values that a pass reads.
     pub fn values(&self) -> usize {
         self.rows * self.dense_columns + self.sparse_values
+    }
+
+    /// The mean number of stored sparse values in a row.
+    pub fn entries_per_row(&self) -> f64 {
+        self.sparse_values as f64 / self.rows as f64
     }
 
     /// The number of sparse columns, which follow the dense ones.

@@ -3,6 +3,7 @@
 use super::score::in_slices;
 use super::{Ask, Model, Scored};
 use crate::encode::{ClassNames, ColumnRule, Encoder, Rule};
+use crate::engine::cpu::Weights;
 use crate::error::{bad_input, counted};
 use crate::read::{Array, ArrayPart, Libsvm, LibsvmRows};
 use crate::{Error, Result, linalg};
@@ -22,6 +23,7 @@ impl Model {
         // The model fixes where indices start and end, whatever this file happens to hold.
         let (known, unknown) = (self.encoder.index_of(0)..self.encoder.index_of(self.width()), AtomicUsize::new(0));
         let classes = ClassNames(&self.classes);
+        let weights = Weights::new(&self.coefficients, 0, usize::MAX);
         let score = |LibsvmRows { part, labels, lines }: &LibsvmRows, rows: Range<usize>| {
             let indices = part.sparse.iter().flat_map(|sparse| &sparse.indices()[sparse.span(rows.clone())]);
             unknown.fetch_add(indices.filter(|&&index| !known.contains(&(index as usize))).count(), Relaxed);
@@ -33,7 +35,7 @@ impl Model {
                 })?;
             }
             Ok(map(Scored {
-                logits: self.part_logits(part, rows.clone(), known.start)?,
+                logits: self.part_logits(&weights, part, rows.clone(), known.start)?,
                 labels: codes,
                 features: values_of(part, rows, &ask.features, known.start),
                 ..Scored::default()
@@ -79,6 +81,9 @@ impl Model {
         }
         let labels = ask.labels.then(|| array.labels()).transpose()?;
 
+        let entries = array.parts.iter().flat_map(|part| &part.sparse).map(|sparse| sparse.entries()).sum();
+        let weights = Weights::new(&self.coefficients, array.parts[0].dense.columns, entries);
+
         let height = ((1 << 18) / (array.parts[0].dense.columns.max(32) * self.outputs())).clamp(64, 4_096);
         let (mut pieces, mut base) = (Vec::new(), 0);
         for part in &array.parts {
@@ -89,7 +94,7 @@ impl Model {
         let score = |(part, base, rows): &(&ArrayPart, usize, Range<usize>)| {
             let first_index = array.first_index.unwrap_or(0) as usize;
             let logits = self
-                .part_logits(part, rows.clone(), first_index)
+                .part_logits(&weights, part, rows.clone(), first_index)
                 .or_else(|error| array.check_finite().and(Err(error)))?;
             let features = values_of(part, rows.clone(), &ask.features, first_index);
             let rows = base + rows.start..base + rows.end;
@@ -116,24 +121,11 @@ impl Model {
         Ok(())
     }
 
-    fn part_logits(&self, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
+    fn part_logits(&self, weights: &Weights, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
         let mut logits = self.intercepts.repeat(rows.len());
-        crate::engine::cpu::add_dense_logits(&part.dense, rows.clone(), &self.coefficients, &mut logits);
-        match (&part.sparse, &self.coefficients[..]) {
-            (None, _) => {}
-            (Some(sparse), [w]) if first_index == 0 && sparse.width() <= w.len() => {
-                crate::engine::cpu::add_sparse_logits(sparse, rows, w, &mut logits)
-            }
-            (Some(sparse), _) => {
-                for (row, logits) in rows.zip(logits.chunks_mut(self.outputs())) {
-                    for (z, w) in logits.iter_mut().zip(&self.coefficients) {
-                        // A feature that training never saw has no effect.
-                        sparse.for_each_in(row, |column, x| {
-                            *z += x * w.get(column.wrapping_sub(first_index)).unwrap_or(&0.0)
-                        });
-                    }
-                }
-            }
+        weights.add_dense_logits(&part.dense, rows.clone(), &mut logits);
+        if let Some(sparse) = &part.sparse {
+            weights.add_sparse_logits(sparse, rows, first_index, &mut logits);
         }
         if !linalg::sum(&logits).is_finite() {
             bad_input!("{} holds values so large that a logit overflows", part.name);

@@ -5,6 +5,7 @@ use crate::encode::{ColumnRule, Encoder, POOLED, Rule};
 use crate::error::{bad_input, printable};
 use crate::output::write_atomically;
 use crate::{Error, Result};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
@@ -12,6 +13,8 @@ use std::path::Path;
 const FORMAT: &str = "wlogit-model";
 const VERSION: u64 = 1;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// Coefficients that one thread turns into text at a time.
+const NUMBERS_PER_RUN: usize = 1 << 13;
 
 #[derive(Serialize)]
 struct Versioned<'a, Extra> {
@@ -33,6 +36,58 @@ fn content(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii_start()
 }
 
+/// A stretch of one row, with the punctuation that goes before it.
+struct Run<'a> {
+    opening: &'static str,
+    numbers: &'a [f64],
+}
+
+impl Run<'_> {
+    fn text(&self) -> serde_json::Result<Vec<u8>> {
+        let mut text = Vec::with_capacity(24 * self.numbers.len());
+        text.extend(self.opening.as_bytes());
+        for (position, number) in self.numbers.iter().enumerate() {
+            if position > 0 {
+                text.push(b',');
+            }
+            serde_json::to_writer(&mut text, number)?;
+        }
+        Ok(text)
+    }
+}
+
+/// Writes a JSON list of lists. While one batch of runs is written, the other cores turn the next into text.
+fn write_rows(rows: &[Vec<f64>], out: &mut impl Write) -> std::io::Result<()> {
+    let mut runs = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        for start in (0..row.len().max(1)).step_by(NUMBERS_PER_RUN) {
+            let opening = match (index, start) {
+                (0, 0) => "[[",
+                (_, 0) => "],[",
+                _ => ",",
+            };
+            runs.push(Run { opening, numbers: &row[start..row.len().min(start + NUMBERS_PER_RUN)] });
+        }
+    }
+    let run_length = rows[0].len().clamp(1, NUMBERS_PER_RUN);
+    let runs_per_task = NUMBERS_PER_RUN / run_length;
+    let text_of = |batch: &[Run]| -> serde_json::Result<Vec<Vec<u8>>> {
+        batch.par_iter().with_min_len(runs_per_task).map(Run::text).collect()
+    };
+    let mut batches = runs.chunks(4 * rayon::current_num_threads() * runs_per_task);
+    let mut ready = text_of(batches.next().expect("a row"))?;
+    for batch in batches {
+        let mut next = Ok(Vec::new());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| next = text_of(batch));
+            ready.iter().try_for_each(|text| out.write_all(text))
+        })?;
+        ready = next?;
+    }
+    ready.iter().try_for_each(|text| out.write_all(text))?;
+    out.write_all(b"]]")
+}
+
 impl Model {
     /// Writes the model as JSON.
     pub fn write_json(&self, out: impl Write) -> std::io::Result<()> {
@@ -41,9 +96,27 @@ impl Model {
 
     /// The same, followed by the fields of `extra`.
     pub(crate) fn write_json_with(&self, extra: impl Serialize, mut out: impl Write) -> std::io::Result<()> {
-        serde_json::to_writer(&mut out, &Versioned { format: FORMAT, version: VERSION, model: self, extra })?;
-        writeln!(out)?;
+        let model = &self.without_coefficients();
+        let facts = serde_json::to_vec(&Versioned { format: FORMAT, version: VERSION, model, extra })?;
+        out.write_all(facts.strip_suffix(b"}").expect("an object"))?;
+        out.write_all(b",\"coefficients\":")?;
+        write_rows(&self.coefficients, &mut out)?;
+        out.write_all(b"}\n")?;
         out.flush()
+    }
+
+    fn without_coefficients(&self) -> Self {
+        Self {
+            classes: self.classes.clone(),
+            features: self.features.clone(),
+            coefficients: Vec::new(),
+            intercepts: self.intercepts.clone(),
+            standard_errors: self.standard_errors.clone(),
+            penalty: self.penalty.clone(),
+            fit: self.fit.clone(),
+            path: self.path.clone(),
+            encoder: self.encoder.clone(),
+        }
     }
 
     /// Saves the model. If that fails, a file that was there is as it was.

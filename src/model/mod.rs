@@ -11,7 +11,7 @@ mod term;
 pub use score::{Ask, Predictions, Scored};
 
 use crate::encode::Encoder;
-use crate::solve::Status;
+use crate::solve::{Form, Status};
 use serde::{Deserialize, Serialize};
 
 /// A fitted logistic regression. The fields are those of the model file.
@@ -22,6 +22,7 @@ pub struct Model {
     /// The features' names, unless the data had none.
     pub features: Option<Vec<String>>,
     /// In the data's own units: one row with two classes, else one for each class.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub coefficients: Vec<Vec<f64>>,
     /// One for each row of coefficients.
     pub intercepts: Vec<f64>,
@@ -87,6 +88,9 @@ pub struct Fit {
     pub passes: f64,
     /// Starts with `cpu`, `gpu` or `reference`.
     pub device: String,
+    /// The forms of curvature that the solver used, in order.
+    #[serde(default)]
+    pub forms: Vec<Form>,
     /// Why there are no standard errors.
     pub no_standard_errors: Option<String>,
     /// The objective at the start and after each step.

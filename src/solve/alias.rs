@@ -1,9 +1,9 @@
 //! Finds the columns that earlier ones determine.
 
-use super::hessian::Hessian;
-use super::metric::{LEAST_F32_PIVOT, Metric, OutputMetric};
+use super::curvature::factored::{ColumnInverse, Hessian};
+use super::ladder::{MOST_PARAMETERS, gram_rate};
+use super::newton::LEAST_F32_PIVOT;
 use super::objective::Objective;
-use super::plan::Plan;
 use super::{Problem, Settings};
 use crate::Result;
 use crate::engine::{Engine, Gram, Precision, Want};
@@ -19,20 +19,20 @@ pub fn aliased(
     order: &[usize],
     settings: Settings,
 ) -> Result<(Vec<usize>, f64)> {
-    if Plan::needs_groups(engine) {
+    if engine.shape().columns > MOST_PARAMETERS {
         return Ok((Vec::new(), 0.0));
     }
     let unpenalised = Problem { held: problem.held.clone(), ..Problem::unpenalised(engine.shape().columns) };
     let mut objective = Objective::new(engine, &unpenalised, settings);
     let (zero, weight) = (vec![0.0; engine.shape().parameters()], engine.shape().weight());
     // Columns that are independent in a sample are independent in the data. Most data is cleared this way.
-    let mut plan = Plan::new(engine, None, &unpenalised, settings.seed);
-    let gram = Gram { by_class: false, ..plan.gram(weight / 4.0) };
+    let rate = gram_rate(engine, weight / 4.0);
+    let gram = Gram { rate, seed: crate::random::derive(settings.seed, 1), groups: None, by_class: false };
     let mut point = objective.finite_at(&zero, Want::Gram(gram))?;
     point.hx = point.gram.row(0).to_vec();
     point.hxx = (0..point.gram.side).map(|j| point.gram.at(j, j)).collect();
     let hessian = Hessian::new(&mut point, None, &unpenalised, weight);
-    let smallest_pivot = Metric::Output(OutputMetric::new(&hessian, &unpenalised, 1.0)).smallest_pivot();
+    let smallest_pivot = ColumnInverse::new(&hessian, &unpenalised).smallest_pivot();
     if order.iter().all(|&j| point.hxx[1 + j] > 0.0) && smallest_pivot > 10.0 * LEAST_F32_PIVOT {
         return Ok((Vec::new(), objective.passes));
     }

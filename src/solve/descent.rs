@@ -1,8 +1,7 @@
 //! Batch gradient descent, θ ← θ − α∇F.
 
-use super::hessian::Hessian;
-use super::metric::{Metric, OutputMetric};
-use super::newton;
+use super::curvature::factored::{ColumnInverse, Hessian};
+use super::newton::Solver;
 use super::objective::{Objective, Point};
 use super::start::{self, Start};
 use super::{Settings, Solution, Status, line_search};
@@ -37,9 +36,9 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
         let rate = |j: usize, scale: f64| if problem.held[j] { 0.0 } else { learning_rate / (scale * scale) };
         let origins = units.iter().map(|(shift, scale)| -shift * scale).collect();
         let rates = (1..).zip(units).map(|(j, &(_, scale))| rate(j, scale)).collect();
-        let metric = Metric::Output(OutputMetric::diagonal(rate(0, 1.0), origins, rates));
+        let scaling = ColumnInverse::diagonal(rate(0, 1.0), origins, rates);
         for _ in 0..steps {
-            metric.solve(&mut point.gradient);
+            scaling.solve(&mut point.gradient);
             add_scaled(-1.0, &point.gradient, &mut point.theta);
             point = objective.at(point.theta, Want::Gradient)?;
             if !point.is_finite() {
@@ -49,11 +48,11 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
         }
     } else {
         let hessian = Hessian::new(&mut point, None, &problem, objective.shape().weight());
-        let metric = Metric::Output(OutputMetric::new(&hessian, &problem, 1.0));
+        let scaling = ColumnInverse::new(&hessian, &problem);
         let mut rate = 1.0;
         while objective.iterations() < steps && !stuck {
             let mut step: Vec<f64> = point.gradient.iter().map(|gradient| -rate * gradient).collect();
-            metric.solve(&mut step);
+            scaling.solve(&mut step);
             let slope = dot(&point.gradient, &step);
             if optimum.is_none() && -slope <= objective.allowed_gap(point.value, objective.settings.tolerance) {
                 optimum = Some(probe(&mut objective, &point)?);
@@ -75,7 +74,7 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
 
     let optimum = optimum.map_or_else(|| probe(&mut objective, &point), Ok)?;
     let status = verdict(&objective, &point, &optimum).unwrap_or(if stuck { Status::Stalled } else { Status::MaxIter });
-    Ok(objective.conclude(point, status, None))
+    Ok(objective.conclude(point, status))
 }
 
 /// A gradient cannot tell how far the optimum is. So the default solver finds it, only to judge the descent.
@@ -87,7 +86,7 @@ fn probe(objective: &mut Objective, point: &Point) -> Result<Solution> {
         to_beat: Some((objective.shape().class_weights.len() as f64).ln()),
         ..plain
     };
-    let optimum = newton::minimise(Objective::new(objective.engine, &objective.problem, settings), start)?;
+    let optimum = Solver::new(Objective::new(objective.engine, &objective.problem, settings), start)?.minimise()?;
     objective.passes += optimum.passes;
     Ok(optimum)
 }

@@ -11,6 +11,8 @@ pub struct Accepted {
     pub length: f64,
     /// How far F fell. From the slopes where the values are too close to tell.
     pub gain: f64,
+    /// The curvature that the step met, over that which would have made the whole step the best.
+    pub curvature_ratio: f64,
 }
 
 /// A length that was tried, with how far F had fallen there and its slope.
@@ -31,8 +33,11 @@ pub fn search(
     want: Want,
 ) -> Result<Option<Accepted>> {
     let noise = objective.noise() * from.value;
-    let (mut length, lasso) = (1.0, objective.problem.lasso_change(&from.theta, step));
-    let (mut short, mut long, mut best) = (Probe { length: 0.0, fall: 0.0, slope }, None, None);
+    let lasso = objective.problem.lasso_change(&from.theta, step);
+    let mut length = 1.0;
+    let mut short = Probe { length: 0.0, fall: 0.0, slope };
+    let mut long = None;
+    let mut best = None;
     for attempt in 0..60 {
         let point = objective.at(tabulate(step.len(), |j| from.theta[j] + length * step[j]), want)?;
         if !point.is_finite() {
@@ -47,7 +52,8 @@ pub fn search(
             (here.fall >= -noise && here.slope <= -0.9 * slope).then_some(-0.5 * length * (slope + here.slope))
         };
         if let Some(gain) = gain {
-            (short, best) = (here, Some(Accepted { point, length, gain }));
+            short = here;
+            best = Some(Accepted { point, length, gain, curvature_ratio: (here.slope - slope) / expected });
         } else if attempt >= 3 && best.is_none() && here.fall.abs() <= noise && expected <= 30.0 * noise {
             break;
         } else {

@@ -3,29 +3,38 @@
 //! θ is `[intercept, coefficients…]` for each output, in working units, and F(θ) is the mean loss plus the penalty.
 
 mod alias;
+mod costs;
+mod curvature;
 mod descent;
-mod groups;
-mod hessian;
-mod lbfgs;
+mod ladder;
 mod line_search;
-mod metric;
 mod newton;
 mod objective;
-mod plan;
-mod proximal;
-mod quadratic;
+mod policy;
 mod start;
+mod stopping;
 
 pub use alias::aliased;
 pub use descent::Descent;
-pub use plan::MOST_DENSE_COLUMNS;
+pub use ladder::Form;
+
+pub fn knob(name: &'static str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect());
+    ALL.iter().find(|(k, _)| k == name).map_or(default, |e| e.1)
+}
+pub fn clock() -> f64 {
+    static T: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+    T.elapsed().as_secs_f64() * 1e3
+}
 
 use crate::Cancel;
 use crate::Result;
 use crate::engine::{Engine, Precision};
 use crate::linalg::Symmetric;
+use newton::Solver;
 use objective::Objective;
 use serde::{Deserialize, Serialize};
+use std::ops::ControlFlow;
 
 /// What is minimised, besides the loss. `ridge`, `lasso` and `held` serve every output. They have an entry for the intercept, then one for each column.
 #[derive(Clone, Debug)]
@@ -64,11 +73,16 @@ impl Problem {
 
     /// How much the L1 term grows along a step.
     fn lasso_change(&self, theta: &[f64], step: &[f64]) -> f64 {
-        let change = |((&theta, &step), lasso): ((&f64, &f64), &f64)| {
-            lasso
-                * if theta * (theta + step) > 0.0 { step * theta.signum() } else { (theta + step).abs() - theta.abs() }
-        };
-        theta.iter().zip(step).zip(self.lasso.iter().cycle()).map(change).sum()
+        if self.lasso.is_empty() {
+            return 0.0;
+        }
+        let mut total = 0.0;
+        for (theta, step) in theta.chunks(self.lasso.len()).zip(step.chunks(self.lasso.len())) {
+            total += crate::linalg::sum_over_runs(step.len(), |run| {
+                run.filter(|&j| step[j] != 0.0).map(|j| self.lasso[j] * curvature::growth(theta[j], step[j])).sum()
+            });
+        }
+        total
     }
 
     /// For each column that is not held, whether it is free of any penalty.
@@ -84,8 +98,6 @@ pub struct Settings<'a> {
     pub tolerance: f64,
     /// The most steps to take.
     pub max_iterations: usize,
-    /// Whether to stop as soon as those look too few.
-    pub gives_up_early: bool,
     /// Chooses the samples.
     pub seed: u64,
     /// The precision of the first passes.
@@ -146,9 +158,11 @@ pub struct Solution {
     pub information: Option<Symmetric>,
     /// The least share of a column's size that the others did not explain, in the last Hessian.
     pub smallest_pivot: f64,
+    /// The forms of curvature that were used, in order.
+    pub forms: Vec<Form>,
 }
 
-/// The default solver: L-BFGS whose first guess is the inverse of a sampled Hessian.
+/// The default solver: Newton's method on an estimate of the Hessian.
 pub fn minimise(
     engine: &dyn Engine,
     problem: &Problem,
@@ -160,7 +174,7 @@ pub fn minimise(
         Some(theta) => start::Start { theta, ..start::intercept_only(&objective) },
         None => start::choose(&mut objective)?,
     };
-    newton::minimise(objective, start)
+    Solver::new(objective, start)?.minimise()
 }
 
 /// One point of a path.
@@ -177,11 +191,20 @@ pub fn follow_path(
     problem: &Problem,
     strengths: &[f64],
     settings: Settings,
-    visit: impl FnMut(Waypoint),
+    mut visit: impl FnMut(Waypoint) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let objective = Objective::new(engine, &problem.scaled(strengths[0]), settings);
     let start = start::intercept_only(&objective);
-    newton::follow_path(objective, start, strengths.iter().map(|&strength| problem.scaled(strength)), visit)
+    let mut solver = Solver::new(objective, start)?;
+    for &strength in strengths {
+        solver.change_penalty(problem.scaled(strength));
+        solver.approach()?;
+        let point = solver.point();
+        if visit(Waypoint { coefficients: &point.theta, held_out_loss: point.held_out_loss })?.is_break() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// The gradient of the mean loss with only an intercept, if the problem has one.

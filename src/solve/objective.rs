@@ -2,22 +2,25 @@
 
 use super::{Problem, Settings, Solution, Status};
 use crate::Result;
-use crate::engine::{Engine, Precision, Request, Sums, Want};
+use crate::engine::{Engine, Precision, Request, Sketch, Sums, Want};
 use crate::linalg::{self, Symmetric};
 use crate::matrix::Shape;
-use std::sync::Arc;
+use rayon::prelude::*;
 
 pub struct Objective<'a> {
     pub engine: &'a dyn Engine,
-    pub problem: Arc<Problem>,
+    pub problem: Problem,
     pub settings: Settings<'a>,
     pub precision: Precision,
     pub passes: f64,
     /// F at the start and after each step.
     pub history: Vec<f64>,
+    /// Whether some column that is not held has no penalty.
+    pub has_free_column: bool,
 }
 
 /// An evaluated θ.
+#[derive(Default)]
 pub struct Point {
     pub theta: Vec<f64>,
     /// F.
@@ -31,12 +34,13 @@ pub struct Point {
     pub hxx: Vec<f64>,
     /// Not divided by S, and empty unless it was asked for.
     pub gram: Symmetric,
-    pub class_curvature: Symmetric,
+    pub sketch: Sketch,
 }
 
 impl Point {
     pub fn is_finite(&self) -> bool {
-        (self.value + linalg::sum(&self.gradient) + linalg::sum(&self.hxx)).is_finite()
+        let sum = |values: &[f64]| linalg::sum_over_runs(values.len(), |run| linalg::sum(&values[run]));
+        (self.value + sum(&self.gradient) + sum(&self.hxx)).is_finite()
     }
 }
 
@@ -44,11 +48,12 @@ impl<'a> Objective<'a> {
     pub fn new(engine: &'a dyn Engine, problem: &Problem, settings: Settings<'a>) -> Self {
         Self {
             engine,
-            problem: problem.clone().into(),
+            problem: problem.clone(),
             settings,
             precision: settings.first_precision,
             passes: 0.0,
             history: Vec::new(),
+            has_free_column: problem.free_columns().any(|free| free),
         }
     }
 
@@ -62,10 +67,10 @@ impl<'a> Objective<'a> {
     }
 
     pub fn at(&mut self, theta: Vec<f64>, want: Want) -> Result<Point> {
-        let Sums { loss, held_out_loss, gradient, hx, hxx, gram, class_curvature, .. } = self.pass(&theta, want)?;
+        let Sums { loss, held_out_loss, gradient, hx, hxx, gram, sketch, .. } = self.pass(&theta, want)?;
         let mean = 1.0 / self.shape().weight();
         let mut point =
-            Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, class_curvature };
+            Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, sketch };
         self.penalise(&mut point, mean);
         Ok(point)
     }
@@ -84,20 +89,23 @@ impl<'a> Objective<'a> {
 
     /// Turns a point's gradient into that of F, given the factor that makes it the mean loss's.
     fn penalise(&self, point: &mut Point, factor: f64) {
-        let (Problem { ridge, lasso, held, .. }, width) = (&*self.problem, self.problem.held.len());
-        point.value = point.loss;
-        for (gradient, theta) in point.gradient.chunks_mut(width).zip(point.theta.chunks(width)) {
-            point.value += linalg::sum_runs(gradient, |first, gradient| {
-                let mut penalty = 0.0;
-                for (j, gradient) in (first..).zip(gradient) {
+        let Problem { ridge, lasso, held, .. } = &self.problem;
+        let width = held.len();
+        let of_output = |(gradient, theta): (&mut [f64], &[f64])| {
+            linalg::sum_runs(gradient, |first, gradient| {
+                let run = first..first + gradient.len();
+                let theta = &theta[run.clone()];
+                for ((gradient, theta), (ridge, &held)) in gradient.iter_mut().zip(theta).zip(ridge[run.clone()].iter().zip(&held[run.clone()])) {
                     // A NaN must show even in a held column.
-                    *gradient = if held[j] { 0.0 * *gradient } else { *gradient * factor + ridge[j] * theta[j] };
-                    penalty += 0.5 * ridge[j] * theta[j] * theta[j];
+                    *gradient = if held { 0.0 * *gradient } else { *gradient * factor + ridge * theta };
                 }
-                penalty
-            });
-            point.value += lasso.iter().zip(theta).map(|(lasso, theta)| lasso * theta.abs()).sum::<f64>();
-        }
+                let sizes = lasso.iter().skip(first).zip(theta).map(|(lasso, theta)| lasso * theta.abs());
+                0.5 * linalg::weighted_squares(theta, &ridge[run]) + sizes.sum::<f64>()
+            })
+        };
+        let outputs = point.gradient.par_chunks_mut(width).zip(point.theta.par_chunks(width));
+        let penalties: Vec<f64> = outputs.with_min_len(linalg::RUN.div_ceil(width)).map(of_output).collect();
+        point.value = point.loss + penalties.iter().sum::<f64>();
     }
 
     /// Changes the penalty, and brings a point up to date without a pass.
@@ -107,7 +115,7 @@ impl<'a> Objective<'a> {
         {
             *gradient -= ridge * theta;
         }
-        self.problem = problem.into();
+        self.problem = problem;
         self.history.clear();
         self.penalise(point, 1.0);
     }
@@ -125,18 +133,50 @@ impl<'a> Objective<'a> {
         }
     }
 
+    pub fn can_use_f64(&self) -> bool {
+        self.precision == Precision::Single && self.settings.f64_finish
+    }
+
     /// Goes on in f64. Returns false if that changes nothing or is not allowed.
     pub fn use_f64(&mut self) -> bool {
-        let changes = self.precision == Precision::Single && self.settings.f64_finish;
-        self.precision = if changes { Precision::Double } else { self.precision };
+        let changes = self.can_use_f64();
+        if changes {
+            self.precision = Precision::Double;
+        }
         changes
+    }
+
+    /// A row on the wrong side of the boundary would by itself add more loss than there is.
+    pub fn classifies_every_row(&self, point: &Point) -> bool {
+        let shape = self.shape();
+        point.loss * shape.weight() < 0.5 * shape.least_weight && self.problem.free_columns().all(|free| free)
+    }
+
+    /// No single row can rule a sparse column whose ridge has a hundredth of the curvature that a row can have.
+    pub fn one_row_can_rule_a_column(&self) -> bool {
+        let shape = self.shape();
+        let one_row = 0.25 * shape.largest_sparse_value.powi(2) / shape.rows as f64;
+        let is_exposed = |j: usize| !self.problem.held[j] && 100.0 * self.problem.ridge[j] < one_row;
+        shape.dense_columns > 0 || (1..=shape.columns).any(is_exposed)
+    }
+
+    /// Whether every column kept its curvature, within a fifth. `None` unless both points have the diagonal.
+    pub fn is_steady(&self, from: &Point, to: &Point) -> Option<bool> {
+        if from.hxx.is_empty() || to.hxx.is_empty() {
+            return None;
+        }
+        let weight = self.shape().weight();
+        let is_kept = |j: usize| {
+            let before = from.hxx[j] + weight * self.problem.ridge[j];
+            self.problem.held[j] || (to.hxx[j] - from.hxx[j]).abs() <= 0.2 * before
+        };
+        Some((0..to.hxx.len()).all(is_kept))
     }
 
     /// The gap F − min F that is allowed, given a relative tolerance.
     pub fn allowed_gap(&self, value: f64, tolerance: f64) -> f64 {
         // A gap of g is √(2·S·g) standard errors. At the default tolerance, that may be 0.01.
-        let has_standard_errors = self.problem.free_columns().any(|free| free);
-        tolerance * if has_standard_errors { value.min(50.0 / self.shape().weight()) } else { value }
+        tolerance * if self.has_free_column { value.min(50.0 / self.shape().weight()) } else { value }
     }
 
     /// Counts the passes over a sample, and the one that drew it, by its share of the rows.
@@ -153,7 +193,7 @@ impl<'a> Objective<'a> {
         (self.settings.progress)(super::Progress { iteration: self.iterations(), objective: point.value });
     }
 
-    pub fn conclude(self, point: Point, status: Status, information: Option<Symmetric>) -> Solution {
+    pub fn conclude(self, point: Point, status: Status) -> Solution {
         let Self { history, passes, .. } = self;
         Solution {
             coefficients: point.theta,
@@ -162,7 +202,8 @@ impl<'a> Objective<'a> {
             loss: point.loss,
             history,
             passes,
-            information,
+            information: None,
+            forms: Vec::new(),
             smallest_pivot: 1.0,
         }
     }

@@ -1,8 +1,9 @@
 //! Where to start: the optimum of a sample where rows are plentiful, else the intercept alone.
 
-use super::objective::Objective;
+use super::newton::Solver;
+use super::objective::{Objective, Point};
 use super::{Problem, Settings};
-use crate::engine::Engine;
+use crate::engine::{Engine, Want};
 use crate::matrix::Draw;
 use crate::matrix::SMALL_DATA;
 use crate::{Result, random};
@@ -31,12 +32,21 @@ pub fn intercept_only(objective: &Objective) -> Start {
 }
 
 /// Every class gets an equal part of the sample, so that a rare one is drawn whole.
-pub fn sample(objective: &Objective) -> Option<Box<dyn Engine>> {
+fn sample(objective: &Objective) -> Option<Box<dyn Engine>> {
     let shape = objective.shape();
     let per_class = shape.rows as f64 * SAMPLE_SHARE / shape.class_weights.len() as f64;
     let rates = shape.class_weights.iter().map(|weight| per_class / weight).collect();
     let sample = objective.engine.sample(&Draw { rates, seed: random::derive(objective.settings.seed, 0) });
     sample.filter(|sample| !sample.shape().class_weights.contains(&0.0))
+}
+
+/// A point with about the Hessian's diagonal at θ. Large data gives it from a sample.
+pub fn rough_diagonal(objective: &mut Objective, theta: &[f64]) -> Result<Point> {
+    let sample = if objective.shape().values() > SMALL_DATA { sample(objective) } else { None };
+    let mut rough = Objective::new(sample.as_deref().unwrap_or(objective.engine), &objective.problem, objective.settings);
+    let point = rough.finite_at(theta, Want::Curvature)?;
+    objective.count_passes(rough.shape(), rough.passes);
+    Ok(point)
 }
 
 pub fn choose(objective: &mut Objective) -> Result<Start> {
@@ -60,7 +70,9 @@ pub fn choose(objective: &mut Objective) -> Result<Start> {
     };
     let mut rough = Objective::new(&*sample, &problem, settings);
     let start = choose(&mut rough)?;
-    let rough = super::newton::approach(rough, start)?;
+    let mut solver = Solver::new(rough, start)?;
+    let status = solver.approach()?;
+    let rough = solver.conclude(status);
     objective.count_passes(sample.shape(), rough.passes);
 
     let entropy = shape.entropy();

@@ -1,6 +1,6 @@
 //! Standard errors from the exact Hessian.
 
-use crate::linalg::{Symmetric, add_scaled, dot};
+use crate::linalg::{Symmetric, Threads, add_scaled, dot};
 
 /// The inverse of the information, on the parameters that were estimated.
 pub struct Covariance {
@@ -27,7 +27,7 @@ impl Covariance {
         });
         let mut places = vec![None; information.side];
         kept.iter().enumerate().for_each(|(row, &(index, scale))| places[index] = Some((row, scale)));
-        let factor = scaled.cholesky().filter(|_| kept.iter().all(|(_, scale)| scale.is_finite()))?;
+        let factor = scaled.cholesky(Threads::for_side(information.side)).filter(|_| kept.iter().all(|(_, scale)| scale.is_finite()))?;
         Some(Self { places, root: factor.inverse_factor() })
     }
 

@@ -7,8 +7,10 @@ use crate::engine::Engine;
 use crate::engine::folds::fit_together;
 use crate::matrix::{Matrix, Shape};
 use crate::model::{Path, PathFeature};
-use crate::solve::{self, Settings, Waypoint};
-use crate::{Result, random};
+use crate::solve::{self, Problem, Settings, Waypoint};
+use crate::{Result, linalg, random};
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 const PATH_LENGTH: usize = 20;
@@ -16,6 +18,8 @@ const PATH_LENGTH: usize = 20;
 const KEPT_COEFFICIENTS: usize = 30;
 /// Held-out losses are compared, not published, so the folds need less precision than the final fit.
 const FOLD_TOLERANCE: f64 = 3e-5;
+/// A path ends once its held-out loss has risen twice running, to this share above its least.
+const CLEAR_RISE: f64 = 0.02;
 
 pub fn with_folds(matrix: &Matrix, folds: usize, seed: u64) -> Arc<Matrix> {
     matrix.with_folds(folds, random::derive(seed, u32::MAX - 1)).into()
@@ -23,8 +27,9 @@ pub fn with_folds(matrix: &Matrix, folds: usize, seed: u64) -> Arc<Matrix> {
 
 /// What one fit met along the path.
 #[derive(Default)]
-struct Journey {
+struct FoldPath {
     held_out_weight: f64,
+    /// Summed over the fold's rows.
     held_out_losses: Vec<f64>,
     /// Kept only for the fit on all rows.
     coefficients: Vec<Vec<f32>>,
@@ -40,81 +45,132 @@ pub fn lambdas(task: Task, setup: &Setup) -> Result<Option<Vec<f64>>> {
     Ok(Some(lambdas))
 }
 
+/// Whether the held-out loss has passed its minimum so clearly that weaker penalties need not be tried.
+fn has_turned(losses: &[f64]) -> bool {
+    let [.., third_last, second_last, last] = *losses else { return false };
+    let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+    last > second_last && second_last > third_last && last > (1.0 + CLEAR_RISE) * least
+}
+
 /// Gives the setup the best λ and its path. Returns the engine's θ there, to start the final fit from.
 pub fn choose(
-    Task { encoded, options, settings, .. }: Task,
+    task: Task,
     setup: &mut Setup,
     (engine, space): (&dyn Engine, Option<&RowSpace>),
     lambdas: &[f64],
 ) -> Result<Vec<f64>> {
-    let Penalty::CrossValidated { folds, ref candidates } = options.penalty else { panic!("there are no folds") };
-    let (total, problem) = (engine.shape().weight(), space.map_or(&setup.problem, |space| &space.problem));
-    let fits = (0..folds as u8).map(Some).chain([None]).map(|fold| {
-        let Shape { class_weights, least_weight, .. } = encoded.matrix.shape_without(fold);
-        (fold, Shape { class_weights, least_weight, ..*engine.shape() })
-    });
-    let (mut journeys, reads) = fit_together(engine, fits.collect(), settings.cancel, |member, fold| {
-        let settings = Settings { tolerance: FOLD_TOLERANCE, max_iterations: 100, progress: &|_| {}, ..settings };
-        let mut journey = Journey { held_out_weight: total - member.shape().weight(), ..Journey::default() };
+    let problem = space.map_or(&setup.problem, |space| &space.problem);
+    let (mut fold_paths, reads) = follow_paths(task, engine, problem, lambdas)?;
+    let mut all_rows = fold_paths.pop().expect("the fit on all rows").coefficients;
+    let mut path = compare_folds(fold_paths, engine.shape().weight(), &lambdas[..all_rows.len()]);
+
+    let widened = |theta: &[f32]| linalg::tabulate(theta.len(), |j| f64::from(theta[j]));
+    let best = widened(&all_rows[path.chosen]);
+    if let Some(space) = space {
+        for theta in &mut all_rows {
+            *theta = narrowed(&space.expand(&widened(theta)));
+        }
+    }
+    let width = setup.problem.held.len();
+    let count_in_output = |output: &[f32]| output[1..].iter().filter(|&&w| w != 0.0).count();
+    path.non_zero = all_rows.iter().map(|theta| theta.chunks(width).map(count_in_output).sum()).collect();
+    path.features = largest_coefficients(task, setup, &all_rows, path.chosen);
+
+    setup.problem = setup.problem.scaled(lambdas[path.chosen]);
+    setup.penalty.lambda = lambdas[path.chosen];
+    setup.passes += reads;
+    setup.path = Some(path);
+    Ok(best)
+}
+
+fn narrowed(theta: &[f64]) -> Vec<f32> {
+    theta.iter().map(|&w| w as f32).collect()
+}
+
+/// The path of each fold and, last, of all rows. Also the reads that they took.
+fn follow_paths(task: Task, engine: &dyn Engine, problem: &Problem, lambdas: &[f64]) -> Result<(Vec<FoldPath>, f64)> {
+    let Penalty::CrossValidated { folds, ref candidates } = task.options.penalty else { panic!("there are no folds") };
+    let total = engine.shape().weight();
+    let mut fits = Vec::new();
+    for fold in (0..folds as u8).map(Some).chain([None]) {
+        let Shape { class_weights, least_weight, .. } = task.encoded.matrix.shape_without(fold);
+        fits.push((fold, Shape { class_weights, least_weight, ..*engine.shape() }));
+    }
+    let settings = Settings { tolerance: solve::knob("FT", FOLD_TOLERANCE), max_iterations: 100, progress: &|_| {}, ..task.settings };
+    fit_together(engine, fits, settings.cancel, |member, fold| {
+        let mut path = FoldPath { held_out_weight: total - member.shape().weight(), ..FoldPath::default() };
+        let mut of_all_folds = Vec::new();
         // A given C is a strength for each row's loss, so it means a larger λ on fewer rows.
         let growth = if candidates.is_empty() { 1.0 } else { total / member.shape().weight() };
         let lambdas: Vec<f64> = lambdas.iter().map(|lambda| growth * lambda).collect();
         solve::follow_path(member, problem, &lambdas, settings, |Waypoint { coefficients, held_out_loss }| {
-            journey.held_out_losses.push(held_out_loss);
-            journey.coefficients.extend(fold.is_none().then(|| coefficients.iter().map(|&w| w as f32).collect()));
+            path.held_out_losses.push(held_out_loss);
+            if fold.is_none() {
+                path.coefficients.push(narrowed(coefficients));
+            }
+            // Values that the user gave are all scored.
+            if !candidates.is_empty() {
+                return Ok(ControlFlow::Continue(()));
+            }
+            of_all_folds.push(member.total(held_out_loss)?);
+            Ok(if has_turned(&of_all_folds) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(journey)
-    })?;
-    let mut all_rows = journeys.pop().expect("the fit on all rows").coefficients;
-    journeys.retain(|journey| journey.held_out_weight > 1e-12 * total);
+        Ok(path)
+    })
+}
 
-    let held_out = journeys.iter().map(|journey| journey.held_out_weight).sum::<f64>().max(f64::MIN_POSITIVE);
-    let (mut log_loss, mut standard_errors) = (Vec::new(), Vec::new());
+/// The held-out losses and the choice that follows from them. `total` is the weight of all rows.
+fn compare_folds(mut fold_paths: Vec<FoldPath>, total: f64, lambdas: &[f64]) -> Path {
+    let folds = fold_paths.len();
+    fold_paths.retain(|fold| fold.held_out_weight > 1e-12 * total);
+    let held_out = fold_paths.iter().map(|fold| fold.held_out_weight).sum::<f64>().max(f64::MIN_POSITIVE);
+    let mut fold_log_loss: Vec<Vec<f64>> = Vec::new();
+    for fold in &fold_paths {
+        fold_log_loss.push(fold.held_out_losses.iter().map(|loss| loss / fold.held_out_weight).collect());
+    }
+    let mut log_loss = Vec::new();
+    let mut standard_errors = Vec::new();
     for step in 0..lambdas.len() {
-        let mean = journeys.iter().map(|journey| journey.held_out_losses[step]).sum::<f64>() / held_out;
-        let squares = journeys.iter().map(|journey| {
-            journey.held_out_weight * (journey.held_out_losses[step] / journey.held_out_weight - mean).powi(2)
-        });
+        let mean = fold_paths.iter().map(|fold| fold.held_out_losses[step]).sum::<f64>() / held_out;
+        let mut squares = 0.0;
+        for (fold, losses) in fold_paths.iter().zip(&fold_log_loss) {
+            squares += fold.held_out_weight * (losses[step] - mean).powi(2);
+        }
         log_loss.push(mean);
-        standard_errors.push((squares.sum::<f64>() / held_out / (journeys.len().max(2) - 1) as f64).sqrt());
+        standard_errors.push((squares / held_out / (fold_paths.len().max(2) - 1) as f64).sqrt());
     }
     let chosen = (0..lambdas.len()).min_by(|&a, &b| log_loss[a].total_cmp(&log_loss[b])).expect("a path");
-
-    let widened = |theta: &[f32]| Vec::from_iter(theta.iter().map(|&w| f64::from(w)));
-    let best = widened(&all_rows[chosen]);
-    if let Some(space) = space {
-        all_rows
-            .iter_mut()
-            .for_each(|theta| *theta = space.expand(&widened(theta)).iter().map(|&w| w as f32).collect());
-    }
-    let width = setup.problem.held.len();
-    let count =
-        |theta: &Vec<f32>| theta.iter().enumerate().filter(|&(index, &w)| index % width > 0 && w != 0.0).count();
-    let scaled =
-        |theta: &[f32], index: usize| f64::from(theta[index]) * setup.penalty_scale(encoded, index % width - 1, true);
-    let mut largest: Vec<usize> = (0..all_rows[0].len()).filter(|index| index % width > 0).collect();
-    let size = |index: usize| {
-        scaled(&all_rows[chosen], index).abs() + 1e-6 * scaled(&all_rows[lambdas.len() - 1], index).abs()
-    };
-    largest.sort_by_cached_key(|&index| std::cmp::Reverse(size(index).to_bits()));
-    let feature = |&index: &usize| PathFeature {
-        feature: encoded.feature_of_column[index % width - 1] as usize,
-        output: index / width,
-        standardized: all_rows.iter().map(|theta| scaled(theta, index)).collect(),
-    };
-    let (non_zero, features) =
-        (all_rows.iter().map(count).collect(), largest.iter().take(KEPT_COEFFICIENTS).map(feature).collect());
-
-    setup.problem = setup.problem.scaled(lambdas[chosen]);
-    setup.penalty.lambda = lambdas[chosen];
-    setup.passes += reads;
-    let fold_log_loss = journeys
-        .iter()
-        .map(|fold| fold.held_out_losses.iter().map(|loss| loss / fold.held_out_weight).collect())
-        .collect();
     let lambdas = lambdas.to_vec();
-    setup.path = Some(Path { folds, lambdas, log_loss, fold_log_loss, standard_errors, non_zero, chosen, features });
-    Ok(best)
+    Path { folds, lambdas, log_loss, fold_log_loss, standard_errors, chosen, non_zero: Vec::new(), features: Vec::new() }
+}
+
+/// The paths of the coefficients that are largest at the chosen λ or, among zeros, at the last.
+fn largest_coefficients(task: Task, setup: &Setup, thetas: &[Vec<f32>], chosen: usize) -> Vec<PathFeature> {
+    let width = setup.problem.held.len();
+    let scales = linalg::tabulate(width - 1, |column| setup.penalty_scale(task.encoded, column, true));
+    let last = &thetas[thetas.len() - 1];
+    let mut sizes = Vec::new();
+    for start in (0..last.len()).step_by(width) {
+        for (index, scale) in (start + 1..).zip(&scales) {
+            let size = f64::from(thetas[chosen][index].abs() + 1e-6 * last[index].abs()) * scale;
+            sizes.push((Reverse(size.abs().to_bits()), index));
+        }
+    }
+    if sizes.len() > KEPT_COEFFICIENTS {
+        sizes.select_nth_unstable(KEPT_COEFFICIENTS);
+        sizes.truncate(KEPT_COEFFICIENTS);
+    }
+    sizes.sort_unstable();
+    let mut features = Vec::new();
+    for (_, index) in sizes {
+        let column = index % width - 1;
+        features.push(PathFeature {
+            feature: task.encoded.feature_of_column[column] as usize,
+            output: index / width,
+            standardized: thetas.iter().map(|theta| f64::from(theta[index]) * scales[column]).collect(),
+        });
+    }
+    features
 }
 
 /// From the λ at which the model is (nearly) empty down to one at which it is (nearly) unpenalised, evenly in ln λ.

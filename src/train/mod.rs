@@ -14,7 +14,6 @@ pub use options::{Method, Options, Penalty};
 use crate::encode::{self, Encoded};
 use crate::engine::{Engine, Precision};
 use crate::error::{bad_input, quoted};
-use crate::matrix::SMALL_DATA;
 use crate::model::Model;
 use crate::read::Source;
 use crate::solve::{Progress, Settings, Solution, Status};
@@ -153,11 +152,11 @@ pub fn fit(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Trained, f64)> {
     let starts_in_f64 =
-        options.f64_finish && !engine.name().starts_with("gpu") && engine.shape().values() <= SMALL_DATA;
+        options.f64_finish && !engine.name().starts_with("gpu") && engine.shape().is_small();
+    crate::solve::clock();
     let settings = Settings {
         tolerance: options.tolerance,
         max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto { 1_000 } else { 10_000 }),
-        gives_up_early: false,
         seed: options.seed,
         first_precision: if starts_in_f64 { Precision::Double } else { Precision::Single },
         f64_finish: options.f64_finish,

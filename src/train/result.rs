@@ -5,9 +5,11 @@ use super::setup::{MAX_EXACT_PARAMETERS, Setup};
 use crate::Result;
 use crate::encode::{Encoder, Rule};
 use crate::engine::{Gram, Precision, Request, Want};
+use crate::linalg::RUN;
 use crate::model::{Fit, Model, StandardErrors};
 use crate::solve::{self, Problem, Settings, Solution, Status};
 use crate::stats::Covariance;
+use rayon::prelude::*;
 
 pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> {
     let (encoded, shape, problem) = (task.encoded, task.engine.shape(), &setup.problem);
@@ -16,7 +18,13 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
     let errors = standard_errors(task, &setup, &mut solution)?;
 
     let mut theta = solution.coefficients;
-    theta.chunks_mut(width).for_each(|output| frame.to_data_units(output));
+    theta.par_chunks_mut(width).with_min_len(RUN.div_ceil(width)).for_each(|output| {
+        frame.to_data_units(output);
+        // −0 becomes 0.
+        for entry in output {
+            *entry += 0.0;
+        }
+    });
     // Only differences between classes matter, wherever no penalty settles the rest.
     for j in (0..width).filter(|&j| shape.outputs() > 1 && !problem.is_penalised(j)) {
         let origin = if is_penalised {
@@ -26,7 +34,7 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
         };
         theta[j..].iter_mut().step_by(width).for_each(|entry| *entry -= origin);
     }
-    let (intercepts, coefficients) = by_feature(task, &theta.iter().map(|entry| entry + 0.0).collect::<Vec<_>>());
+    let (intercepts, coefficients) = by_feature(task, &theta);
 
     let estimated = (0..width).filter(|&j| !problem.held[j]).count() * (encoded.classes.len() - 1);
     let constant = encoded.totals.log_binomials;
@@ -43,6 +51,7 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
         iterations: solution.history.len() - 1,
         passes: setup.passes + solution.passes,
         device: task.engine.name(),
+        forms: solution.forms,
         no_standard_errors: errors.as_ref().err().map(|reason| (*reason).into()),
         history: solution.history,
     };
@@ -81,13 +90,14 @@ fn with_shares(Task { encoded, .. }: Task, setup: &Setup) -> Encoder {
 }
 
 /// Splits values that are laid out as θ into the intercepts' and the features'.
-fn by_feature<T: Copy + Default>(Task { encoded, engine, .. }: Task, values: &[T]) -> (Vec<T>, Vec<Vec<T>>) {
+fn by_feature<T: Copy + Default + Send + Sync>(Task { encoded, engine, .. }: Task, values: &[T]) -> (Vec<T>, Vec<Vec<T>>) {
     let output = |output: &[T]| {
         let mut row = vec![T::default(); encoded.features];
         encoded.feature_of_column.iter().zip(&output[1..]).for_each(|(&feature, &value)| row[feature as usize] = value);
         (output[0], row)
     };
-    values.chunks(1 + engine.shape().columns).map(output).unzip()
+    let width = 1 + engine.shape().columns;
+    values.par_chunks(width).with_min_len(RUN.div_ceil(width)).map(output).unzip()
 }
 
 /// The mean loss of the model without features.

@@ -5,7 +5,7 @@
 
 use crate::linalg::{Qr, dot};
 use crate::matrix::{Block, Dense, Frame, Matrix, Order};
-use crate::solve::{MOST_DENSE_COLUMNS, Problem};
+use crate::solve::Problem;
 use rayon::prelude::*;
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use std::sync::Arc;
 const FEW_COLUMNS: usize = 256;
 /// From this many rows on, the factorisation costs more than an easy fit on the columns themselves.
 pub const DEAR_ROWS: usize = 1_200;
+const MOST_ROWS: usize = 8_192;
 /// Rounding moves a logit by about 1e-15 times its row's length. Past this, that would show.
 const LONGEST_ROW: f64 = 1e8;
 
@@ -28,7 +29,7 @@ impl RowSpace {
     /// Whether the problem is of this kind.
     pub fn suits(data: &Matrix, problem: &Problem) -> bool {
         let (shape, (rows, columns)) = (data.shape(), (data.shape().rows, data.shape().columns));
-        let is_wide = columns > FEW_COLUMNS && shape.is_wide() && rows <= MOST_DENSE_COLUMNS;
+        let is_wide = columns > FEW_COLUMNS && shape.is_wide() && rows <= MOST_ROWS;
         let is_ridge = problem.lasso.is_empty() && (1..=columns).all(|j| problem.held[j] || problem.ridge[j] > 0.0);
         is_wide && is_ridge && shape.is_mostly_dense() && data.has_room_for(8 * rows * columns)
     }

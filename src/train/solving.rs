@@ -27,10 +27,10 @@ pub fn solve(task: Task, setup: &mut Setup) -> Result<Solution> {
 /// `None` if the rows are too long for their span to be exact.
 fn solve_wide(task: Task, setup: &mut Setup, lambdas: Option<&[f64]>) -> Result<Option<Solution>> {
     let Task { encoded, engine, options, settings } = task;
-    if lambdas.is_none() && engine.shape().rows >= DEAR_ROWS {
+    if lambdas.is_none() && engine.shape().rows as f64 >= solve::knob("DEAR", DEAR_ROWS as f64) {
         // About the steps that the factorisation is worth.
         let max_iterations = settings.max_iterations.min(engine.shape().rows / 10);
-        let brief = Settings { max_iterations, gives_up_early: true, ..settings };
+        let brief = Settings { max_iterations, ..settings };
         match solve::minimise(engine, &setup.problem, None, brief)? {
             easy if easy.status == Status::Converged => return Ok(Some(easy)),
             attempt => setup.passes += attempt.passes,

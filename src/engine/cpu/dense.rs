@@ -6,6 +6,21 @@ use fearless_simd::prelude::*;
 /// The kernels take this many rows at a time.
 pub const ROW_GROUP: usize = 4;
 
+/// The values in `T`, with zeros up to whole vectors.
+pub fn padded<T: Real>(values: &[f64]) -> Vec<T> {
+    let mut padded: Vec<T> = values.iter().map(|&value| T::of(value)).collect();
+    padded.resize(values.len().next_multiple_of(MAX_LANES), T::of(0.0));
+    padded
+}
+
+/// Moves recent sums to their totals.
+pub fn flush<T: Real>(recent: &mut [T], totals: &mut [f64]) {
+    for (total, recent) in totals.iter_mut().zip(&*recent) {
+        *total += recent.wide();
+    }
+    recent.fill(T::of(0.0));
+}
+
 /// Rows whose values become x·factor + term as they are loaded.
 /// A row's last vector runs on into the next row, where the factor is zero.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use crate::Cancel;
 use crate::Result;
 use crate::engine::{Gram, Groups};
-use crate::linalg::{PARALLEL_SIDE, Symmetric};
+use crate::linalg::{PARALLEL_SIDE, Symmetric, Threads};
 use crate::matrix::{Block, Matrix, Trail, with_values};
 use crate::simd::{MAX_LANES, Real};
 use rayon::prelude::*;
@@ -49,7 +49,7 @@ fn of_part<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, width: usize, c
         } else {
             gather(matrix, picks, gram.groups, (&mut tile, stride), &mut trail);
         }
-        total.add_gram(&tile, width, stride, &mut scratch);
+        total.add_gram(&tile, width, stride, &mut scratch, Threads::for_side(width));
         if width < total.side {
             super::sparse_gram::add(&mut total, picks, gram.groups, (&tile, width, stride), &mut entries, &mut trail);
         }

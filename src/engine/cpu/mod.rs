@@ -1,22 +1,26 @@
 //! The CPU engine: SIMD chosen at run time, on every core.
 
+mod binary;
+mod by_column;
 mod dense;
+mod draws;
 pub(super) mod gram;
 mod link;
+mod logits;
+mod multinomial;
 mod pass;
 mod sparse;
 mod sparse_gram;
-mod tile;
 
-pub use sparse::add_logits as add_sparse_logits;
+pub use logits::Weights;
 
-use super::{Cancel, Engine, Precision, Request, Sums};
+use super::{Cancel, Engine, Precision, Request, Sketch, Sums};
 use crate::Result;
-use crate::matrix::{Dense, Draw, Frame, Matrix, Shape};
-use crate::simd::MAX_LANES;
-use dense::Tile;
+use crate::matrix::{Draw, Matrix, Shape};
+use binary::Binary;
 use fearless_simd::Level;
-use std::ops::Range;
+use multinomial::Multinomial;
+use pass::Pass;
 use std::sync::Arc;
 
 /// The CPU engine. It reads the matrix where it lies.
@@ -35,6 +39,22 @@ impl Cpu {
     pub fn with_level(matrix: Arc<Matrix>, level: Level) -> Self {
         Self { matrix, level }
     }
+
+    /// Only the sketch that a request asks for, at about half the cost of its answer.
+    pub(super) fn sketch(&self, request: &Request, cancel: &Cancel) -> Result<Sketch> {
+        Ok(self.pass(&[*request], false, cancel)?.swap_remove(0).sketch)
+    }
+
+    fn pass(&self, requests: &[Request], sums_columns: bool, cancel: &Cancel) -> Result<Vec<Sums>> {
+        let pass = Pass { matrix: &self.matrix, level: self.level, requests, sums_columns, cancel };
+        let needs_f64 = requests.iter().any(|request| request.precision == Precision::Double);
+        match (self.shape().outputs(), needs_f64) {
+            (1, false) => pass.run::<f32, Binary<f32>>(),
+            (1, true) => pass.run::<f64, Binary<f64>>(),
+            (_, false) => pass.run::<f32, Multinomial<f32>>(),
+            (_, true) => pass.run::<f64, Multinomial<f64>>(),
+        }
+    }
 }
 
 impl Engine for Cpu {
@@ -47,11 +67,11 @@ impl Engine for Cpu {
     }
 
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
-        if requests.iter().any(|request| request.precision == Precision::Double) {
-            pass::run::<f64>(&self.matrix, self.level, requests, cancel)
-        } else {
-            pass::run::<f32>(&self.matrix, self.level, requests, cancel)
-        }
+        self.pass(requests, true, cancel)
+    }
+
+    fn room(&self) -> usize {
+        self.matrix.room()
     }
 
     fn sample(&self, draw: &Draw) -> Option<Box<dyn Engine>> {
@@ -59,31 +79,3 @@ impl Engine for Cpu {
     }
 }
 
-/// The dense columns' part of the logits, in f64 and in the data's own units. `logits` has all outputs of a row together.
-pub fn add_dense_logits(dense: &Dense, rows: Range<usize>, coefficients: &[Vec<f64>], logits: &mut [f64]) {
-    let (columns, stride) = (dense.columns, dense.columns.next_multiple_of(MAX_LANES));
-    let (affine, height) = (dense.frame.to(&Frame::identity(columns)), (2_048 / stride.max(1)).clamp(1, 8) * MAX_LANES);
-    let as_they_are = [tile::padded(&vec![1.0; columns]), tile::padded(&vec![0.0; columns])];
-    let is_plain = affine.factor.iter().all(|&factor| factor == 1.0) && affine.term.iter().all(|&term| term == 0.0);
-    let (in_place, mut staged) = (dense.as_rows_of::<f64>().filter(|_| is_plain), Vec::new());
-    let coefficients: Vec<Vec<f64>> = coefficients.iter().map(|w| tile::padded(&w[..columns])).collect();
-    for (top, logits) in rows.clone().step_by(height).zip(logits.chunks_mut(height * coefficients.len())) {
-        let strip = top..rows.end.min(top + height);
-        let count = strip.len().next_multiple_of(dense::ROW_GROUP);
-        let tile = match in_place
-            .and_then(|values| Tile::new(&values[top * columns..], columns, count, columns, &as_they_are))
-        {
-            Some(tile) => tile,
-            None => {
-                staged.resize(count * stride, 0.0);
-                dense.tile(strip, &affine, &mut staged, stride);
-                Tile::new(&staged, stride, count, columns, &as_they_are).expect("padded rows").without_prefetch()
-            }
-        };
-        for (output, w) in coefficients.iter().enumerate() {
-            let mut z = [0.0; tile::MAX_TILE_ROWS];
-            fearless_simd::dispatch!(crate::simd::level(), simd => dense::add_logits(simd, tile, w, &mut z));
-            logits[output..].iter_mut().step_by(coefficients.len()).zip(z).for_each(|(logit, z)| *logit += z);
-        }
-    }
-}

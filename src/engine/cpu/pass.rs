@@ -1,105 +1,206 @@
 //! One pass: fixed pieces of rows in parallel, each a tile at a time, added up in order.
 
-use super::dense::{ROW_GROUP, Tile};
+use super::dense::{ROW_GROUP, Tile, padded};
+use super::draws::Draws;
 use super::gram;
-use super::link::Rows;
-use super::tile::{Job, MAX_TILE_ROWS, Partial, add_tile, padded};
-use crate::Cancel;
+use super::link::{Rows, TILE_ROWS, Totals};
 use crate::engine::{Request, Sums, classes};
-use crate::matrix::{Matrix, Order, Span};
+use crate::linalg::{self, Symmetric};
+use crate::matrix::{Affine, Matrix, Order, Shape, Span};
 use crate::simd::{MAX_LANES, Real};
-use crate::{Result, linalg};
-use fearless_simd::{Level, dispatch};
+use crate::{Cancel, Result};
+use fearless_simd::{Level, Simd, dispatch};
 
 /// Sums in `T` move to f64 after this many tiles.
 const TILES_PER_FLUSH: usize = 16;
-/// A tile of this size stays in the first-level cache beside the next one.
-const TILE_BYTES: usize = 14 << 10;
 
-pub fn run<T: Real>(matrix: &Matrix, level: Level, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
-    let shape = matrix.shape();
-    let jobs: Vec<Job<T>> = requests.iter().map(|request| Job::new(request, shape)).collect();
-    let pieces =
-        matrix.map_pieces(matrix.pieces_for(shape.parameters()), |spans| piece(matrix, level, &jobs, &spans, cancel));
+/// The work of one request on each tile.
+pub trait Kernel<'a, T>: Sync {
+    /// Running sums over the columns.
+    type Columns: Send;
+    /// Whether it can do without [`Step::staged`].
+    const READS_IN_PLACE: bool;
 
-    let mut pieces = pieces.into_iter();
-    let mut totals = pieces.next().expect("at least one piece")?;
-    for partials in pieces {
-        for (total, partial) in totals.iter_mut().zip(partials?) {
-            total.sums.add(&partial.sums);
-            total.picks.extend(partial.picks);
-        }
-    }
-    let finish = |(mut total, request): (Partial<T>, &Request)| {
-        if let Some(gram) = request.want.gram(shape).filter(|_| total.sums.gram.side == 0) {
-            total.sums.gram = gram::of_picks::<T>(matrix, &total.picks, gram, cancel)?;
-        }
-        classes::complete::<T>(matrix, request, &mut total.sums, cancel)?;
-        Ok(total.sums)
-    };
-    totals.into_iter().zip(requests).map(finish).collect()
+    fn new(request: &'a Request<'a>, shape: &'a Shape) -> Self;
+    fn tile_rows(shape: &Shape) -> usize;
+    fn no_columns(&self) -> Self::Columns;
+    fn add_tile<S: Simd>(&self, simd: S, step: &Step<'a, '_, T>, rows: &mut Rows<T>, partial: &mut Partial<'a, Self::Columns>);
+    /// Moves the recent sums in `T` to f64.
+    fn flush(&self, columns: &mut Self::Columns);
+    /// Adds the sums of all pieces, in order.
+    fn add_up(&self, pieces: &[Self::Columns], sums: &mut Sums);
 }
 
-fn piece<'a, T: Real>(
-    matrix: &'a Matrix,
-    level: Level,
-    jobs: &[Job<T>],
-    spans: &[Span<'a>],
-    cancel: &Cancel,
-) -> Result<Vec<Partial<'a, T>>> {
-    let shape = matrix.shape();
-    let (columns, width) = (shape.dense_columns, shape.dense_columns.next_multiple_of(MAX_LANES));
-    let mut partials: Vec<_> = jobs.iter().map(|job| Partial::new(shape, job.request.want)).collect();
-    let mut rows = Rows::new(MAX_TILE_ROWS, shape.outputs());
-    let (mut staged, mut trail) = (Vec::new(), matrix.trail());
-    let as_staged = [padded(&vec![1.0; columns]), padded(&vec![0.0; columns])];
+/// One tile of a pass.
+pub struct Step<'a, 'b, T> {
+    pub span: Span<'a>,
+    pub tile: Tile<'b, T>,
+    /// The dense columns in working units, each row padded to whole vectors. Empty if the tile is read in place.
+    pub staged: &'b [T],
+    /// From the block's units to the working ones.
+    pub affine: &'b Affine,
+    pub sums_columns: bool,
+}
 
-    for span in spans {
-        let dense = &span.block.dense;
-        let affine = dense.frame.to(matrix.frame());
-        let units = [padded(&affine.factor), padded(&affine.term)];
-        let in_range = |(short, &exact): (&T, &f64)| short.wide() == exact;
-        let in_place = dense.as_rows_of::<T>().filter(|_| units[0].iter().zip(&affine.factor).all(in_range));
-        let height = match TILE_BYTES / (size_of::<T>() * columns).max(1) {
-            _ if dense.order == Order::ColumnMajor => MAX_TILE_ROWS,
-            // Several outputs read a tile again and again, so a taller one repays the second-level cache.
-            ..32 if shape.outputs() > 1 => 32,
-            ..MAX_LANES => 2 * ROW_GROUP,
-            fitting => (fitting / MAX_LANES * MAX_LANES).min(MAX_TILE_ROWS),
+/// One request's running sums over one piece.
+pub struct Partial<'a, Columns> {
+    pub columns: Columns,
+    pub draws: Draws<'a>,
+    totals: Totals,
+    largest_spread: f64,
+    gram: Symmetric,
+}
+
+impl<Columns> Partial<'_, Columns> {
+    #[inline(always)]
+    pub fn add_totals(&mut self, more: Totals) {
+        self.totals.loss += more.loss;
+        self.totals.held_out_loss += more.held_out_loss;
+        self.totals.h += more.h;
+    }
+
+    #[inline(always)]
+    pub fn add_spread(&mut self, spread: f64) {
+        self.largest_spread = self.largest_spread.max(spread);
+    }
+}
+
+/// What a pass is over, and what it is for.
+pub struct Pass<'a> {
+    pub matrix: &'a Matrix,
+    pub level: Level,
+    pub requests: &'a [Request<'a>],
+    /// Without the sums over columns, a pass is only good for its draws.
+    pub sums_columns: bool,
+    pub cancel: &'a Cancel,
+}
+
+impl<'a> Pass<'a> {
+    pub fn run<T: Real, K: Kernel<'a, T>>(&self) -> Result<Vec<Sums>> {
+        let shape = self.matrix.shape();
+        let mut kernels = Vec::new();
+        for request in self.requests {
+            assert_eq!(request.coefficients.len(), shape.parameters());
+            kernels.push(K::new(request, shape));
+        }
+        let pieces = self.matrix.pieces_for(shape.parameters());
+        let mut by_request: Vec<Vec<_>> = kernels.iter().map(|_| Vec::new()).collect();
+        for partials in self.matrix.map_pieces(pieces, |spans| self.piece(&kernels, &spans)) {
+            for (list, partial) in by_request.iter_mut().zip(partials?) {
+                list.push(partial);
+            }
+        }
+        let mut answers = Vec::new();
+        for ((request, kernel), partials) in self.requests.iter().zip(&kernels).zip(by_request) {
+            answers.push(self.add_up(request, kernel, partials)?);
+        }
+        Ok(answers)
+    }
+
+    fn add_up<T: Real, K: Kernel<'a, T>>(
+        &self,
+        request: &Request,
+        kernel: &K,
+        partials: Vec<Partial<K::Columns>>,
+    ) -> Result<Sums> {
+        let shape = self.matrix.shape();
+        let mut sums = Sums::zeros(shape, request.want);
+        sums.gram = Symmetric::zeros(partials[0].gram.side);
+        let mut columns = Vec::new();
+        let mut picks = Vec::new();
+        for partial in partials {
+            sums.loss += partial.totals.loss;
+            sums.held_out_loss += partial.totals.held_out_loss;
+            sums.largest_logit = sums.largest_logit.max(partial.largest_spread);
+            if request.want.has_curvature() {
+                sums.hx[0] += partial.totals.h;
+                sums.hxx[0] += partial.totals.h;
+            }
+            linalg::add_scaled(1.0, &partial.gram.values, &mut sums.gram.values);
+            sums.sketch.extend(partial.draws.sketch);
+            picks.extend(partial.draws.picks);
+            columns.push(partial.columns);
+        }
+        if self.sums_columns && !sums.gradient.is_empty() {
+            kernel.add_up(&columns, &mut sums);
+        }
+        if let Some(gram) = request.want.gram(shape)
+            && sums.gram.side == 0
+        {
+            sums.gram = gram::of_picks::<T>(self.matrix, &picks, gram, self.cancel)?;
+        }
+        classes::complete::<T>(self.matrix, request, &mut sums, self.cancel)?;
+        Ok(sums)
+    }
+
+    fn piece<T: Real, K: Kernel<'a, T>>(&self, kernels: &[K], spans: &[Span<'a>]) -> Result<Vec<Partial<'a, K::Columns>>> {
+        let shape = self.matrix.shape();
+        let columns = shape.dense_columns;
+        let stride = columns.next_multiple_of(MAX_LANES);
+        let no_sums = |kernel: &K| Partial {
+            columns: kernel.no_columns(),
+            draws: Draws::default(),
+            totals: Totals { loss: 0.0, held_out_loss: 0.0, h: 0.0 },
+            largest_spread: 0.0,
+            gram: Symmetric::default(),
         };
+        let mut partials: Vec<_> = kernels.iter().map(no_sums).collect();
+        let mut rows = Rows::new(shape.outputs());
+        let mut buffer = Vec::new();
+        let mut trail = self.matrix.trail();
+        let as_staged = [padded(&vec![1.0; columns]), padded(&vec![0.0; columns])];
 
-        for (number, top) in span.rows.clone().step_by(height).enumerate() {
-            let part = Span { rows: top..span.rows.end.min(top + height), ..*span };
-            trail.visit(span.block, part.rows.clone());
-            let count = part.rows.len().next_multiple_of(ROW_GROUP);
-            let whole = in_place.filter(|_| count == part.rows.len());
-            let tile =
-                match whole.and_then(|values| Tile::new(&values[top * columns..], columns, count, columns, &units)) {
-                    Some(tile) => tile,
+        for whole in spans {
+            let dense = &whole.block.dense;
+            let affine = &dense.frame.to(self.matrix.frame());
+            let units = [padded::<T>(&affine.factor), padded(&affine.term)];
+            let units_fit = units[0].iter().zip(&affine.factor).all(|(short, &exact)| short.wide() == exact);
+            let in_place = if K::READS_IN_PLACE && units_fit { dense.as_rows_of::<T>() } else { None };
+            let height = if dense.order == Order::ColumnMajor { TILE_ROWS } else { K::tile_rows(shape) };
+
+            for (number, top) in whole.rows.clone().step_by(height).enumerate() {
+                let span = Span { rows: top..whole.rows.end.min(top + height), ..*whole };
+                let is_last = span.rows.end == whole.rows.end;
+                trail.visit(span.block, span.rows.clone());
+                let count = span.rows.len().next_multiple_of(ROW_GROUP);
+                let tile = match in_place {
+                    Some(values) if count == span.rows.len() => {
+                        Tile::new(&values[top * columns..], columns, count, columns, &units)
+                    }
+                    _ => None,
+                };
+                let (tile, staged) = match tile {
+                    Some(tile) => (tile, &[][..]),
                     None => {
-                        staged.resize(count * width, T::of(0.0));
-                        dense.tile(part.rows.clone(), &affine, &mut staged, width);
-                        Tile::new(&staged, width, count, columns, &as_staged).expect("padded rows").without_prefetch()
+                        buffer.resize(count * stride, T::of(0.0));
+                        dense.tile(span.rows.clone(), affine, &mut buffer, stride);
+                        let tile = Tile::new(&buffer, stride, count, columns, &as_staged).expect("padded rows");
+                        (tile.without_prefetch(), &buffer[..])
                     }
                 };
-            for (job, partial) in jobs.iter().zip(&mut partials) {
-                dispatch!(level, simd => add_tile(simd, &part, tile, job, &mut rows, partial));
-            }
-            if (number + 1) % TILES_PER_FLUSH == 0 || part.rows.end == span.rows.end {
-                cancel.check()?;
-                partials.iter_mut().for_each(|partial| partial.flush(shape));
+                let step = Step { span, tile, staged, affine, sums_columns: self.sums_columns };
+                for (kernel, partial) in kernels.iter().zip(&mut partials) {
+                    dispatch!(self.level, simd => kernel.add_tile(simd, &step, &mut rows, partial));
+                }
+                if (number + 1) % TILES_PER_FLUSH == 0 || is_last {
+                    self.cancel.check()?;
+                    for (kernel, partial) in kernels.iter().zip(&mut partials) {
+                        kernel.flush(&mut partial.columns);
+                    }
+                }
             }
         }
-    }
+        drop(trail);
 
-    drop(trail);
-
-    // A narrow Gram matrix is cheap to keep for each piece, and its rows are still in cache.
-    for (job, partial) in jobs.iter().zip(&mut partials) {
-        partial.flush_sparse(shape);
-        if let Some(gram) = job.request.want.gram(shape).filter(|gram| gram.side(shape) < linalg::PARALLEL_SIDE / 3) {
-            partial.sums.gram = gram::of_picks::<T>(matrix, &std::mem::take(&mut partial.picks), gram, cancel)?;
+        // A narrow Gram matrix is cheap to keep for each piece, and its rows are still in cache.
+        for (request, partial) in self.requests.iter().zip(&mut partials) {
+            if let Some(gram) = request.want.gram(shape)
+                && gram.side(shape) < linalg::PARALLEL_SIDE / 3
+            {
+                let picks = std::mem::take(&mut partial.draws.picks);
+                partial.gram = gram::of_picks::<T>(self.matrix, &picks, gram, self.cancel)?;
+            }
         }
+        Ok(partials)
     }
-    Ok(partials)
 }

@@ -27,6 +27,7 @@ macro_rules! for_each_row {
         }
     }};
 }
+pub(super) use for_each_row;
 
 /// z += X·w
 #[inline(always)]
@@ -86,28 +87,11 @@ pub fn add_column_sums<const N: usize>(
     });
 }
 
-/// z += X·W for many outputs. `w` has all outputs of one column side by side, and `z` a tile's height for each output.
-#[inline(always)]
-pub fn add_class_logits<T: Real>(sparse: &Sparse, rows: Range<usize>, w: &[T], z: &mut [T], outputs: usize) {
-    let (mut sums, height) = (vec![0.0; outputs], z.len() / outputs);
-    for_each_row!(sparse, rows, |i, indices, value| {
-        for (entry, &index) in indices.iter().enumerate() {
-            let x = value(entry).wide();
-            sums.iter_mut().zip(&w[index as usize * outputs..]).for_each(|(sum, w)| *sum += x * w.wide());
+/// Adds one component of the sums from column `start` on to `totals`. Sums that are empty or lack it add nothing.
+pub fn add_component<const N: usize>(sums: &[[f64; N]], start: usize, component: usize, totals: &mut [f64]) {
+    if component < N && !sums.is_empty() {
+        for (total, sums) in totals.iter_mut().zip(&sums[start..]) {
+            *total += sums[component];
         }
-        sums.iter_mut().enumerate().for_each(|(k, sum)| z[k * height + i] += T::of(std::mem::take(sum)));
-    });
-}
-
-/// Adds Xᵀ·R to `sums`, which is laid out as `w` is above. `r` is laid out as `z` is.
-#[inline(always)]
-pub fn add_class_sums<T: Real>(sparse: &Sparse, rows: Range<usize>, sums: &mut [f64], r: &[T], outputs: usize) {
-    let (mut residuals, height) = (vec![0.0; outputs], r.len() / outputs);
-    for_each_row!(sparse, rows, |i, indices, value| {
-        residuals.iter_mut().enumerate().for_each(|(k, residual)| *residual = r[k * height + i].wide());
-        for (entry, &index) in indices.iter().enumerate() {
-            let x = value(entry).wide();
-            sums[index as usize * outputs..].iter_mut().zip(&residuals).for_each(|(sum, r)| *sum += x * r);
-        }
-    });
+    }
 }

@@ -17,7 +17,7 @@ pub use context::Context;
 pub use kernel::{Fused, Kernel, Softmax};
 
 use super::cpu::Cpu;
-use super::{Cancel, Engine, Precision, Request, Sums};
+use super::{Cancel, Engine, Precision, Request, Sums, Want};
 use crate::Result;
 use crate::matrix::{Matrix, Shape};
 use card::Card;
@@ -144,6 +144,10 @@ impl Engine for Gpu {
         (self.cards.iter().map(of).sum::<f64>() / AdapterKind::Integrated.bandwidth()).max(1.0)
     }
 
+    fn room(&self) -> usize {
+        self.host.room()
+    }
+
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         cancel.check()?;
         let suits = |request: &Request| {
@@ -161,6 +165,9 @@ impl Engine for Gpu {
         }
         for (request, sums) in requests.iter().zip(&mut totals) {
             super::classes::complete::<f32>(&self.matrix, request, sums, cancel)?;
+            if let Want::Sketch(_) = request.want {
+                sums.sketch = self.host.sketch(request, cancel)?;
+            }
         }
         Ok(totals)
     }

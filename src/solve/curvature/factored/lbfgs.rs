@@ -1,6 +1,6 @@
 //! Corrects a first guess of the inverse Hessian by the last few steps.
 
-use super::objective::Point;
+use crate::solve::objective::Point;
 use crate::linalg::{add_scaled, dot, tabulate};
 use std::collections::VecDeque;
 
@@ -58,11 +58,12 @@ impl Memory {
     }
 
     /// The factor, at most 1, that makes the first guess agree with the last step.
-    pub fn scale(&self, first_guess: impl Fn(&mut [f64])) -> f64 {
+    pub fn shrinkage(&self, first_guess: impl Fn(&mut [f64])) -> f64 {
         let Some(last) = self.pairs.back() else { return 1.0 };
         let mut image = last.change.clone();
         first_guess(&mut image);
-        Some(last.curvature / dot(&image, &last.change)).filter(|&scale| scale > 0.0 && scale < 1.0).unwrap_or(1.0)
+        let factor = last.curvature / dot(&image, &last.change);
+        if factor > 0.0 && factor < 1.0 { factor } else { 1.0 }
     }
 
     /// −H⁻¹·gradient, by the two-loop recursion. `first_guess` multiplies by the first guess of H⁻¹.
@@ -76,7 +77,7 @@ impl Memory {
         }
         first_guess(&mut step);
         if scale != 1.0 {
-            step.iter_mut().for_each(|entry| *entry *= scale);
+            crate::linalg::scale(scale, &mut step);
         }
         for (pair, share) in self.pairs.iter().zip(shares.into_iter().rev()) {
             add_scaled(share - dot(&pair.change, &step) / pair.curvature, &pair.step, &mut step);

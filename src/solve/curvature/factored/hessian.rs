@@ -1,10 +1,10 @@
 //! An estimate of the loss's Hessian, from its exact diagonal and a sampled Gram matrix.
 //!
 //! Centring on the h-weighted mean splits off the intercept. What is left is known column by column on the diagonal,
-//! and group by group elsewhere. With many classes it is multiplied by the classes' own curvature: A ⊗ G.
+//! and group by group elsewhere.
 
-use super::Problem;
-use super::objective::Point;
+use crate::solve::Problem;
+use crate::solve::objective::Point;
 use crate::engine::Groups;
 use crate::linalg::{Symmetric, tabulate};
 
@@ -22,8 +22,6 @@ pub struct Hessian {
     pub centred: Vec<f64>,
     pub group_of: Vec<u32>,
     pub groups: Vec<Group>,
-    /// A, with trace 1. With two classes it is just that 1.
-    pub classes: Symmetric,
     /// As the engine gave it.
     pub gram: Symmetric,
     pub weight: f64,
@@ -44,35 +42,31 @@ pub struct Group {
 impl Hessian {
     /// Takes the point's Gram matrix, if it has one. `weight` is S.
     pub fn new(point: &mut Point, groups: Option<&Groups>, problem: &Problem, weight: f64) -> Self {
-        let (gram, mut classes) = (std::mem::take(&mut point.gram), std::mem::take(&mut point.class_curvature));
-        let (hx, hxx, centre) = (&point.hx[1..], &point.hxx[1..], !problem.held[0]);
+        let hx = &point.hx[1..];
+        let hxx = &point.hxx[1..];
+        let is_centred = !problem.held[0];
         let total = point.hx[0].max(f64::MIN_POSITIVE);
-        let mean = tabulate(hx.len(), |j| if centre { hx[j] / total } else { 0.0 });
+        let mean = tabulate(hx.len(), |j| if is_centred { hx[j] / total } else { 0.0 });
         let centred = tabulate(hx.len(), |j| (hxx[j] - mean[j] * hx[j]).max(1e-15 * hxx[j]) / weight);
-        let trace: f64 = (0..classes.side).map(|k| classes.at(k, k)).sum();
-        classes.values.iter_mut().for_each(|entry| *entry /= trace.max(f64::MIN_POSITIVE));
-        if classes.side == 0 {
-            classes = Symmetric { side: 1, values: vec![1.0] };
-        }
-        let mut hessian = Self { total: total / weight, mean, centred, classes, gram, weight, ..Self::default() };
+        let gram = std::mem::take(&mut point.gram);
 
         let count = groups.map_or(hx.len(), |groups| groups.count);
-        hessian.group_of = groups.map_or_else(|| (0..count as u32).collect(), |groups| groups.of_column.clone());
-        hessian.groups = vec![Group::default(); if hessian.gram.side == 1 + count { count } else { 0 }];
-        for (j, group) in hessian.group_of.iter_mut().enumerate() {
-            match hessian.groups.get_mut(*group as usize).filter(|_| !problem.held[1 + j]) {
-                None => *group = Groups::NONE,
-                Some(group) => {
+        let mut group_of = groups.map_or_else(|| (0..count as u32).collect(), |groups| groups.of_column.clone());
+        let mut groups = vec![Group::default(); if gram.side == 1 + count { count } else { 0 }];
+        for (j, number) in group_of.iter_mut().enumerate() {
+            match groups.get_mut(*number as usize) {
+                Some(group) if !problem.held[1 + j] => {
                     group.members += 1;
-                    group.centred += hessian.centred[j];
+                    group.centred += centred[j];
                     group.uncentred += hxx[j] / weight;
                 }
+                _ => *number = Groups::NONE,
             }
         }
-        for (a, group) in hessian.groups.iter_mut().enumerate().filter(|(_, group)| group.members > 0) {
-            let sum = hessian.gram.at(0, 1 + a);
-            group.sampled_mean = if centre && sum != 0.0 { sum / hessian.gram.at(0, 0) } else { 0.0 };
-            let sampled = (hessian.gram.at(1 + a, 1 + a) - group.sampled_mean * sum) / weight;
+        for (a, group) in groups.iter_mut().enumerate().filter(|(_, group)| group.members > 0) {
+            let sum = gram.at(0, 1 + a);
+            group.sampled_mean = if is_centred && sum != 0.0 { sum / gram.at(0, 0) } else { 0.0 };
+            let sampled = (gram.at(1 + a, 1 + a) - group.sampled_mean * sum) / weight;
             // A column that the sample overstates loses its correlations in step. One that it missed is still scaled.
             group.diagonal = match group.members {
                 1 => sampled.clamp(group.centred / DIAGONAL_BAND, group.centred * DIAGONAL_BAND),
@@ -80,7 +74,7 @@ impl Hessian {
             };
             group.trust = if group.diagonal < sampled { group.diagonal / sampled } else { 1.0 };
         }
-        hessian
+        Self { total: total / weight, mean, centred, group_of, groups, gram, weight }
     }
 
     /// The centred entry for two groups, with a ≤ b.
@@ -90,10 +84,5 @@ impl Hessian {
         let product =
             self.gram.values[(1 + a) * self.gram.side + 1 + b] - self.gram.values[1 + a] * second.sampled_mean;
         if a == b { first.diagonal } else { product * (first.trust * second.trust / self.weight) }
-    }
-
-    /// Whether `gram` has a row for every parameter of every class.
-    pub fn is_by_class(&self) -> bool {
-        self.classes.side > 1 && self.gram.side == self.classes.side * (1 + self.mean.len())
     }
 }

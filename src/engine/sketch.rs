@@ -1,0 +1,156 @@
+//! A sketch: a reweighted random sample of (row, class) pairs, which stands for the Hessian.
+//!
+//! Near separation the curvature sits in a few rows, and in two or three classes of each. With `missed` for 1 − p of
+//! a row's label, the row is drawn with probability min(1, rate·s·missed). It keeps its top class and its label.
+//! Its other classes are drawn by systematic sampling, in proportion to their probabilities.
+//!
+//! A pair weighs q = rate·s·p / (its chance of being kept). For a direction that moves a row's logits by u, the row
+//! adds Σ q·(u − ū)² / rate to the curvature, where ū = Σ q·u / Σ q.
+
+use crate::matrix::Shape;
+use crate::random;
+use crate::simd::MAX_LANES;
+use serde::{Deserialize, Serialize};
+
+/// A drawn row keeps one other class, and this many more for each unit of `missed`. With fewer, the curvature
+/// between two classes that are both not the top one would be understated.
+pub const EXTRA_PAIRS: f64 = 6.0;
+
+/// Asks for a sketch.
+#[derive(Clone, Copy)]
+pub struct Sampling<'a> {
+    /// Finite, and above zero.
+    pub rate: f64,
+    /// Chooses the rows and the classes.
+    pub seed: u32,
+    /// The columns to store densely.
+    pub head: &'a Head,
+}
+
+impl Sampling<'_> {
+    /// Chooses a drawn row's classes.
+    pub fn seed_of_pairs(&self) -> u32 {
+        random::derive(self.seed.into(), 1)
+    }
+}
+
+/// The columns that a sketch stores densely: the dense ones, then some of the sparse ones. The rest are its tail.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Head {
+    columns: Vec<u32>,
+    /// Each column's place in `columns`, up to the last that has one.
+    places: Vec<u32>,
+}
+
+impl Head {
+    const NOWHERE: u32 = u32::MAX;
+
+    /// The dense columns, and these sparse ones.
+    pub fn new(shape: &Shape, frequent: &[u32]) -> Self {
+        let mut columns: Vec<u32> = (0..shape.dense_columns as u32).collect();
+        columns.extend(frequent);
+        let width = columns.iter().max().map_or(0, |&last| last as usize + 1);
+        let mut places = vec![Self::NOWHERE; width];
+        for (place, &column) in columns.iter().enumerate() {
+            places[column as usize] = place as u32;
+        }
+        Self { columns, places }
+    }
+
+    /// The column in each place.
+    pub fn columns(&self) -> &[u32] {
+        &self.columns
+    }
+
+    /// The length of a stored row, which is padded with zeros to whole vectors.
+    pub fn stride(&self) -> usize {
+        self.columns.len().next_multiple_of(MAX_LANES)
+    }
+
+    /// `None` for a column of the tail.
+    #[inline]
+    pub fn place_of(&self, column: usize) -> Option<usize> {
+        let place = *self.places.get(column)?;
+        (place != Self::NOWHERE).then_some(place as usize)
+    }
+}
+
+/// One class of a drawn row.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pair {
+    /// With two classes, class 0 has the logit zero and class 1 is the output.
+    pub class: u32,
+    /// q.
+    pub weight: f32,
+}
+
+/// A value of a sparse vector.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its position. In a sketch's tail, that is the column.
+    pub index: u32,
+    /// In working units.
+    pub value: f32,
+}
+
+/// Drawn rows, in the order of the data.
+pub type Sketch = Vec<SketchPart>;
+
+/// Some drawn rows. They are copies, so that they outlast a streamed block and can cross to another machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SketchPart {
+    /// [`Head::stride`] values for each row.
+    pub head: Vec<f32>,
+    tail: Vec<Entry>,
+    tail_starts: Vec<u32>,
+    pairs: Vec<Pair>,
+    pair_starts: Vec<u32>,
+}
+
+impl Default for SketchPart {
+    fn default() -> Self {
+        Self { head: Vec::new(), tail: Vec::new(), tail_starts: vec![0], pairs: Vec::new(), pair_starts: vec![0] }
+    }
+}
+
+impl SketchPart {
+    /// Adds to the tail of the row that is being written.
+    #[inline]
+    pub fn push_entry(&mut self, column: usize, value: f64) {
+        self.tail.push(Entry { index: column as u32, value: value as f32 });
+    }
+
+    /// Ends that row. Its top class comes first.
+    pub fn end_row(&mut self, pairs: &[Pair]) {
+        self.pairs.extend_from_slice(pairs);
+        self.pair_starts.push(self.pairs.len() as u32);
+        self.tail_starts.push(self.tail.len() as u32);
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.pair_starts.len() - 1
+    }
+
+    /// The pairs of all rows.
+    pub fn pairs(&self) -> &[Pair] {
+        &self.pairs
+    }
+
+    /// Where a row's pairs lie among them.
+    #[inline]
+    pub fn pair_span(&self, row: usize) -> std::ops::Range<usize> {
+        self.pair_starts[row] as usize..self.pair_starts[row + 1] as usize
+    }
+
+    /// A row's values outside the head.
+    #[inline]
+    pub fn tail_of(&self, row: usize) -> &[Entry] {
+        &self.tail[self.tail_starts[row] as usize..self.tail_starts[row + 1] as usize]
+    }
+
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.head[..]) + size_of_val(&self.tail[..]) + size_of_val(&self.pairs[..]) + 8 * self.rows()
+    }
+}

@@ -1,0 +1,70 @@
+//! Preconditioned conjugate gradients, truncated by Nash and Sofer's rule.
+
+use crate::linalg::{self, add_scaled, dot};
+use crate::solve::knob;
+
+/// The kth step is the last if it gains under this share, divided by k, of what all have gained.
+const ROUGH: f64 = 0.1;
+/// The same while the gain is so small that the fit would end on it.
+const CAREFUL: f64 = 0.03;
+const LEAST_STEP_LIMIT: usize = 10;
+const MOST_STEPS: usize = 1_000;
+
+#[derive(Clone, Copy)]
+pub struct Stop {
+    /// A total gain below this gets the careful rule.
+    pub small_gain: f64,
+    /// The steps after which to give up.
+    pub steps: usize,
+}
+
+pub struct Solved {
+    pub x: Vec<f32>,
+    pub steps: usize,
+    pub is_truncated: bool,
+}
+
+/// Minimises ½xᵀAx − b·x. `multiply(v, out)` writes A·v, and `precondition(r, out)` an estimate of A⁻¹r.
+pub fn solve(
+    multiply: impl Fn(&[f32], &mut [f32]),
+    mut precondition: impl FnMut(&[f32], &mut [f32]),
+    b: Vec<f32>,
+    stop: Stop,
+) -> Solved {
+    let mut x = vec![0.0; b.len()];
+    let mut direction = vec![0.0; b.len()];
+    let mut preconditioned = vec![0.0; b.len()];
+    let mut product = vec![0.0; b.len()];
+    let mut residual = b;
+    let mut size = f64::INFINITY;
+    let mut total = 0.0;
+    let most = stop.steps.clamp(LEAST_STEP_LIMIT, MOST_STEPS);
+    for steps in 1..=most {
+        precondition(&residual, &mut preconditioned);
+        let before = size;
+        size = dot(&residual, &preconditioned);
+        if size <= 0.0 {
+            return Solved { x, steps, is_truncated: false };
+        }
+        let kept = (size / before) as f32;
+        linalg::for_runs(&mut direction, |first, run| {
+            for (entry, z) in run.iter_mut().zip(&preconditioned[first..]) {
+                *entry = z + kept * *entry;
+            }
+        });
+        multiply(&direction, &mut product);
+        let length = size / dot(&direction, &product);
+        if !(length > 0.0 && length.is_finite()) {
+            return Solved { x, steps, is_truncated: true };
+        }
+        add_scaled(length, &direction, &mut x);
+        add_scaled(-length, &product, &mut residual);
+        let gain = 0.5 * length * size;
+        total += gain;
+        let share = if total <= stop.small_gain { knob("EC", CAREFUL) } else { knob("ETA", ROUGH) };
+        if steps as f64 * gain <= share * total {
+            return Solved { x, steps, is_truncated: false };
+        }
+    }
+    Solved { x, steps: most, is_truncated: true }
+}

@@ -1,0 +1,184 @@
+//! Newton's method on a sketch that is drawn anew in every pass. The Hessian is never formed, only multiplied by.
+
+mod columns;
+mod conjugate;
+mod correlation;
+mod length;
+mod members;
+mod operator;
+mod preconditioner;
+mod tail;
+
+pub use correlation::{BLOCK_ROWS_PER_COLUMN, Kind, SUBSPACE_RANK, SUBSPACE_ROWS};
+
+use super::{Curvature, Limits, Order, Step};
+use crate::engine::{Head, Sampling, Want};
+use crate::linalg::{self, RUN};
+use crate::solve::line_search::Accepted;
+use crate::solve::objective::Point;
+use crate::solve::{Problem, costs, knob};
+use correlation::Correlation;
+use members::Members;
+use operator::Operator;
+use preconditioner::Preconditioner;
+use rayon::prelude::*;
+
+/// The sketch is taken to understate the curvature by at most this factor.
+const MOST_INFLATION: f64 = 4.0;
+
+pub struct Sketched {
+    kind: Kind,
+    head: Head,
+    /// S.
+    weight: f64,
+    members: Members,
+    /// `None` under L1.
+    operator: Option<Operator>,
+    /// The sketch's sums are this many times those of the mean loss.
+    units: f64,
+    /// `None` until the next step has made it.
+    correlation: Option<Correlation>,
+    /// A step is longest where its sketch happens to be flat, so it meets more curvature than the sketch has.
+    /// This is the factor that the last steps showed.
+    inflation: f64,
+}
+
+impl Sketched {
+    pub fn new(kind: Kind, head: Head, weight: f64) -> Self {
+        let members = Members::default();
+        Self { kind, head, weight, members, operator: None, units: 1.0, correlation: None, inflation: 1.0 }
+    }
+
+    /// For each parameter of one output: the ridge, plus the curvature of a column that the sketch has largely missed.
+    fn stiffness(&self, point: &Point, problem: &Problem) -> Vec<f64> {
+        let sampled = self.members.squares_by_column(&self.head, problem.held.len());
+        let share = knob("DAMP", 1.0);
+        linalg::tabulate(sampled.len(), |j| {
+            problem.ridge[j] + share * missed_curvature(point.hxx[j] / self.weight, f64::from(sampled[j]) / self.units)
+        })
+    }
+
+    fn smooth_step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
+        let operator = self.operator.as_ref().expect("a sketch");
+        let stiffness = self.stiffness(point, problem);
+        let ridge = operator.gather(|_, j| self.units * stiffness[j]);
+        let width = stiffness.len();
+        let descent = operator.gather(|output, j| -self.units * point.gradient[output * width + j]);
+        let mut preconditioner = Preconditioner::new(operator, &ridge, &problem.held);
+        let correlation = self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
+        let work = costs::product(self.members.size(), operator.entries(), ridge.len()) + correlation.work(self.members.outputs(), operator.head_width());
+        let stop = conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };
+        let multiply = |v: &[f32], out: &mut [f32]| operator.multiply(&self.members, &ridge, v, out);
+        let solved = conjugate::solve(multiply, |r, z| preconditioner.apply(correlation, r, z), descent, stop);
+
+        // A parameter that the sketch does not touch takes a diagonal step.
+        let reach = linalg::tabulate(width, |j| if problem.held[j] || stiffness[j] == 0.0 { 0.0 } else { -1.0 / stiffness[j] });
+        let mut direction = vec![0.0; point.theta.len()];
+        let outputs = direction.par_chunks_mut(width).with_min_len(RUN.div_ceil(width));
+        outputs.zip(point.gradient.par_chunks(width)).enumerate().for_each(|(output, (direction, gradient))| {
+            linalg::for_runs(direction, |first, run| {
+                for ((change, gradient), reach) in run.iter_mut().zip(&gradient[first..]).zip(&reach[first..]) {
+                    *change = gradient * reach;
+                }
+            });
+            operator.scatter(output, &solved.x, direction);
+        });
+        if self.members.outputs() > 1 {
+            centre_classes(&point.theta, &mut direction, width);
+        }
+
+        let slope = linalg::dot(&point.gradient, &direction);
+        let line = length::Line {
+            slope: slope * self.units,
+            stiffness: weighted_squares(&direction, &stiffness) * self.units,
+            moves: &operator.logits(&self.members, &solved.x),
+            inflation: self.inflation,
+        };
+        let length = line.minimum(&self.members);
+        if knob("V", 0.0) > 0.0 {
+            eprintln!("    {:?} rows {} pairs {} entries {} cells {} cg {} t {length:.2} infl {:.2}", self.kind, self.members.size().rows, self.members.size().pairs, operator.entries(), ridge.len(), solved.steps, self.inflation);
+        }
+        linalg::scale(length, &mut direction);
+        Step {
+            direction,
+            slope: length * slope,
+            gap: -0.5 * slope * length.max(1.0),
+            is_truncated: solved.is_truncated,
+            work: work * solved.steps as f64,
+        }
+    }
+}
+
+/// What to add to a sampled entry of the diagonal. Mere noise is left alone, since correcting it would blur the
+/// near-dependences between columns, which a sample shows exactly.
+fn missed_curvature(exact: f64, sampled: f64) -> f64 {
+    (exact - 2.0 * sampled).max(0.0)
+}
+
+/// Σ weightⱼ·v², over all outputs.
+fn weighted_squares(v: &[f64], weights: &[f64]) -> f64 {
+    linalg::sum_over_runs(v.len(), |run| {
+        let mut total = 0.0;
+        let mut first = run.start;
+        while first < run.end {
+            let weights = &weights[first % weights.len()..];
+            let values = &v[first..run.end.min(first + weights.len())];
+            total += linalg::weighted_squares(values, weights);
+            first += values.len();
+        }
+        total
+    })
+}
+
+/// Makes θ + step sum to zero over the classes. That changes no probability, and can only lower the ridge.
+fn centre_classes(theta: &[f64], step: &mut [f64], width: usize) {
+    const STRIP: usize = 512;
+    let share = -(width as f64) / theta.len() as f64;
+    let mut shift = vec![0.0; width];
+    let strips = shift.par_chunks_mut(STRIP).with_min_len((RUN * width).div_ceil(STRIP * theta.len()));
+    strips.enumerate().for_each(|(strip, shift)| {
+        for (theta, step) in theta.chunks(width).zip(step.chunks(width)) {
+            linalg::add_scaled(share, &theta[strip * STRIP..], shift);
+            linalg::add_scaled(share, &step[strip * STRIP..], shift);
+        }
+    });
+    step.par_chunks_mut(width).with_min_len(RUN.div_ceil(width)).for_each(|step| linalg::add_scaled(1.0, &shift, step));
+}
+
+impl Curvature for Sketched {
+    fn want(&self, order: Order) -> Want<'_> {
+        Want::Sketch(Sampling { rate: order.rate, seed: order.seed, head: &self.head })
+    }
+
+    fn update(&mut self, point: &mut Point, problem: &Problem, order: Order) {
+        self.operator = None;
+        let outputs = point.theta.len() / problem.held.len();
+        self.members = Members::new(std::mem::take(&mut point.sketch), self.head.stride(), outputs);
+        self.units = order.rate * self.weight;
+        if problem.lasso.is_empty() {
+            self.operator = Some(Operator::new(&self.members, &self.head, problem.held.len() - 1));
+        }
+        if order.rebuild {
+            self.correlation = None;
+        }
+    }
+
+    fn change_penalty(&mut self, _: &Problem) {}
+
+    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
+        if problem.lasso.is_empty() { self.smooth_step(point, problem, limits) } else { columns::step(self, point, problem, limits) }
+    }
+
+    fn learn(&mut self, _: &Point, accepted: &Accepted) {
+        let change = accepted.curvature_ratio.clamp(0.5, 2.0).powf(knob("IP", 0.7));
+        self.inflation = (self.inflation * change).clamp(1.0, MOST_INFLATION);
+    }
+
+    fn smallest_pivot(&self) -> f64 {
+        self.correlation.as_ref().map_or(1.0, Correlation::smallest_pivot)
+    }
+
+    fn understatement(&self) -> f64 {
+        self.inflation
+    }
+}

@@ -1,0 +1,306 @@
+//! Products with the Hessian that a sketch stands for, in f32.
+//!
+//! A vector has a segment for each output: the intercept alone in the first [`HEAD`] places, the head's columns,
+//! then the columns that occur in that output's tail. Each of the three is padded with zeros to whole vectors.
+
+use super::members::{Member, Members};
+use super::tail::{Tail, UNSEEN};
+use crate::engine::Head;
+use crate::engine::sketch::Pair;
+use crate::linalg::{self, RUN};
+use crate::simd::{self, MAX_LANES};
+use fearless_simd::{dispatch, prelude::*};
+use rayon::prelude::*;
+use std::ops::Range;
+
+/// Where the head starts in a segment.
+pub const HEAD: usize = MAX_LANES;
+/// Members whose moments are summed in f32 before they are added to the others'.
+const MEMBERS_PER_SUM: usize = 1_024;
+
+pub struct Operator {
+    head_columns: Vec<u32>,
+    stride: usize,
+    tails: Vec<Tail>,
+    /// Where each output's segment starts, and then the length of a vector.
+    starts: Vec<usize>,
+    /// Each pair's place when the members of all outputs are put end to end. Empty if there is no tail.
+    slots: Vec<u32>,
+    /// Σ curvature·x and Σ curvature·x² over an output's members, as vectors.
+    pub sums: Vec<f32>,
+    pub squares: Vec<f32>,
+}
+
+impl Operator {
+    pub fn new(members: &Members, head: &Head, columns: usize) -> Self {
+        let tail_of = |places: &mut Vec<u32>, list: &Vec<Member>| Tail::new(members, list, places);
+        let lists = members.by_output.par_iter().with_min_len(members.outputs().div_ceil(4 * rayon::current_num_threads()));
+        let tails: Vec<Tail> = lists.map_init(|| vec![UNSEEN; columns], tail_of).collect();
+        let mut starts = vec![0];
+        for (output, tail) in tails.iter().enumerate() {
+            starts.push(starts[output] + HEAD + head.stride() + tail.columns.len().next_multiple_of(MAX_LANES));
+        }
+        let mut operator = Self {
+            head_columns: head.columns().to_vec(),
+            stride: head.stride(),
+            tails,
+            starts,
+            slots: Vec::new(),
+            sums: Vec::new(),
+            squares: Vec::new(),
+        };
+        if operator.entries() > 0 {
+            // The first of two classes has the slot after all members, which stays zero.
+            operator.slots = vec![members.size().pairs as u32; members.pairs()];
+            for (slot, member) in members.by_output.iter().flatten().enumerate() {
+                operator.slots[member.pair as usize] = slot as u32;
+            }
+        }
+        let mut sums = operator.zeros();
+        let mut squares = operator.zeros();
+        let segments = operator.segments(&mut sums).zip(operator.segments(&mut squares));
+        segments.enumerate().for_each(|(output, (sums, squares))| operator.fill_moments(members, output, sums, squares));
+        Self { sums, squares, ..operator }
+    }
+
+    fn fill_moments(&self, members: &Members, output: usize, sums: &mut [f32], squares: &mut [f32]) {
+        #[inline(always)]
+        fn head_moments(members: &Members, list: &[Member]) -> [Vec<f32>; 2] {
+            let mut sums = vec![0.0; HEAD + members.stride];
+            let mut squares = sums.clone();
+            for member in list {
+                sums[0] += member.curvature;
+                for ((sum, square), x) in sums[HEAD..].iter_mut().zip(&mut squares[HEAD..]).zip(members.head(member)) {
+                    *sum += member.curvature * x;
+                    *square += member.curvature * x * x;
+                }
+            }
+            squares[0] = sums[0];
+            [sums, squares]
+        }
+        let lists = members.by_output[output].par_chunks(MEMBERS_PER_SUM);
+        let moments: Vec<_> = lists.map(|list| dispatch!(simd::level(), _ => head_moments(members, list))).collect();
+        for [more_sums, more_squares] in &moments {
+            linalg::add_scaled(1.0, more_sums, sums);
+            linalg::add_scaled(1.0, more_squares, squares);
+        }
+        for (place, [sum, square]) in (self.tail_start()..).zip(&self.tails[output].moments) {
+            sums[place] = *sum;
+            squares[place] = *square;
+        }
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.tails.len()
+    }
+
+    /// The columns of the head, without its padding.
+    pub fn head_width(&self) -> usize {
+        self.head_columns.len()
+    }
+
+    pub fn tail_start(&self) -> usize {
+        HEAD + self.stride
+    }
+
+    /// Of all tails.
+    pub fn entries(&self) -> usize {
+        self.tails.iter().map(Tail::entries).sum()
+    }
+
+    pub fn zeros(&self) -> Vec<f32> {
+        vec![0.0; self.starts[self.outputs()]]
+    }
+
+    pub fn segment(&self, output: usize) -> Range<usize> {
+        self.starts[output]..self.starts[output + 1]
+    }
+
+    /// A vector's segments, in parallel where they are long.
+    pub fn segments<'a>(&self, v: &'a mut [f32]) -> impl IndexedParallelIterator<Item = &'a mut [f32]> + use<'a> {
+        let least = (RUN / 4 * self.outputs()).div_ceil(v.len() + self.entries());
+        split(v, (0..self.outputs()).map(|output| self.segment(output).len())).into_par_iter().with_min_len(least)
+    }
+
+    /// The place in a segment, and the parameter of one output, for all that the segment has.
+    fn places(&self, output: usize) -> impl Iterator<Item = (usize, usize)> {
+        let parameter = |&column: &u32| 1 + column as usize;
+        let head = (HEAD..).zip(self.head_columns.iter().map(parameter));
+        let tail = (self.tail_start()..).zip(self.tails[output].columns.iter().map(parameter));
+        std::iter::once((0, 0)).chain(head).chain(tail)
+    }
+
+    /// The vector of `value(output, parameter)`, limited to what f32 can multiply by.
+    pub fn gather(&self, value: impl Fn(usize, usize) -> f64 + Sync) -> Vec<f32> {
+        let mut v = self.zeros();
+        self.segments(&mut v).enumerate().for_each(|(output, segment)| {
+            self.places(output).for_each(|(place, j)| segment[place] = value(output, j).clamp(-1e30, 1e30) as f32);
+        });
+        v
+    }
+
+    /// Writes one segment of `v` over that output's parameters.
+    pub fn scatter(&self, output: usize, v: &[f32], parameters: &mut [f64]) {
+        let segment = &v[self.segment(output)];
+        self.places(output).for_each(|(place, j)| parameters[j] = segment[place].into());
+    }
+
+    /// How far `v` moves the logit of each pair.
+    pub fn logits(&self, members: &Members, v: &[f32]) -> Vec<f32> {
+        self.over_rows::<false>(members, v).0
+    }
+
+    /// out ← (H + diag(ridge))·v
+    pub fn multiply(&self, members: &Members, ridge: &[f32], v: &[f32], out: &mut [f32]) {
+        let (responses, head_sums) = self.over_rows::<true>(members, v);
+        let threads = self.threads_per_output();
+        self.segments(out).enumerate().for_each(|(output, out)| {
+            let start = self.starts[output];
+            linalg::for_runs(out, |first, run| {
+                for ((out, ridge), v) in run.iter_mut().zip(&ridge[start + first..]).zip(&v[start + first..]) {
+                    *out = ridge * v;
+                }
+            });
+            let (head, tail) = out.split_at_mut(self.tail_start());
+            for sums in &head_sums {
+                linalg::add_scaled(1.0, &sums[output * head.len()..], head);
+            }
+            let list = &members.by_output[output];
+            self.tails[output].add_transposed(&|row| responses[list[row].pair as usize], 0..list.len(), tail, threads);
+        });
+    }
+
+    fn threads_per_output(&self) -> usize {
+        rayon::current_num_threads() / self.outputs()
+    }
+
+    /// The tails' part of the members' logits, by slot.
+    fn tail_logits(&self, members: &Members, v: &[f32]) -> Vec<f32> {
+        if self.slots.is_empty() {
+            return Vec::new();
+        }
+        let mut logits = vec![0.0; members.size().pairs as usize + 1];
+        let least = (RUN / 4 * self.outputs()).div_ceil(self.entries());
+        let outputs = split(&mut logits, members.by_output.iter().map(Vec::len)).into_par_iter().with_min_len(least);
+        outputs.enumerate().for_each(|(output, logits)| {
+            let v = &v[self.segment(output)][self.tail_start()..];
+            self.tails[output].multiply(v, 0, logits, self.threads_per_output());
+        });
+        logits
+    }
+
+    /// Each pair's logit. With `RESPOND`: each pair's response instead, and for each share of the rows the sums of
+    /// response·x over the intercepts and heads.
+    fn over_rows<const RESPOND: bool>(&self, members: &Members, v: &[f32]) -> (Vec<f32>, Vec<Vec<f32>>) {
+        let tail_logits = self.tail_logits(members, v);
+        let shares = members.shares();
+        let mut by_pair = vec![0.0; members.pairs()];
+        let lengths = shares.iter().map(|parts| members.first_pairs[parts.end] - members.first_pairs[parts.start]);
+        let work = split(&mut by_pair, lengths).into_par_iter().zip(&shares).with_max_len(1);
+        let head_sums = work.map(|(by_pair, parts)| {
+            let rows = Rows { operator: self, members, parts: parts.clone(), v, tail_logits: &tail_logits };
+            dispatch!(simd::level(), simd => rows.visit::<_, RESPOND>(simd, by_pair))
+        });
+        let head_sums = head_sums.collect();
+        (by_pair, head_sums)
+    }
+}
+
+/// Consecutive stretches with these lengths.
+fn split<T>(mut values: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
+    lengths.map(|length| values.split_off_mut(..length).expect("room for all")).collect()
+}
+
+/// One thread's share of a product.
+struct Rows<'a> {
+    operator: &'a Operator,
+    members: &'a Members,
+    parts: Range<usize>,
+    v: &'a [f32],
+    tail_logits: &'a [f32],
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    fn visit<S: Simd, const RESPOND: bool>(&self, simd: S, by_pair: &mut [f32]) -> Vec<f32> {
+        let Operator { stride, ref starts, ref slots, .. } = *self.operator;
+        let first_pair = self.members.first_pairs[self.parts.start];
+        if !slots.is_empty() {
+            for (logit, &slot) in by_pair.iter_mut().zip(&slots[first_pair..]) {
+                *logit = self.tail_logits[slot as usize];
+            }
+        }
+        let mut sums = vec![0.0; if RESPOND { self.operator.outputs() * (HEAD + stride) } else { 0 }];
+        for index in self.parts.clone() {
+            let part = &self.members.parts[index];
+            let by_pair = &mut by_pair[self.members.first_pairs[index] - first_pair..];
+            for row in 0..part.rows() {
+                let x = &part.head[row * stride..][..stride];
+                let pairs = &part.pairs()[part.pair_span(row)];
+                let u = &mut by_pair[part.pair_span(row)];
+                for (pair, u) in pairs.iter().zip(u.iter_mut()) {
+                    if let Some(output) = self.members.output_of(pair) {
+                        let v = &self.v[starts[output]..][..HEAD + stride];
+                        *u += v[0] + dot(simd, x, &v[HEAD..]);
+                    }
+                }
+                if !RESPOND {
+                    continue;
+                }
+                respond(pairs, u);
+                for (pair, &t) in pairs.iter().zip(u.iter()) {
+                    if let Some(output) = self.members.output_of(pair) {
+                        let sums = &mut sums[output * (HEAD + stride)..][..HEAD + stride];
+                        sums[0] += t;
+                        add_scaled(simd, t, x, &mut sums[HEAD..]);
+                    }
+                }
+            }
+        }
+        sums
+    }
+}
+
+/// Turns a row's u into its responses q·(u − ū). They are taken relative to the top class, whose q may dwarf the rest.
+#[inline(always)]
+fn respond(pairs: &[Pair], u: &mut [f32]) {
+    let top = u[0];
+    let mut total = 0.0;
+    let mut moment = 0.0;
+    for (pair, u) in pairs.iter().zip(u.iter()) {
+        total += pair.weight;
+        moment += pair.weight * (u - top);
+    }
+    let mean = moment / total;
+    for (pair, u) in pairs.iter().zip(u) {
+        *u = pair.weight * ((*u - top) - mean);
+    }
+}
+
+/// For whole vectors.
+#[inline(always)]
+fn dot<S: Simd>(simd: S, x: &[f32], v: &[f32]) -> f32 {
+    if x.is_empty() {
+        return 0.0;
+    }
+    let lanes = S::f32s::LEN;
+    let mut sums = [simd::splat::<f32, S>(simd, 0.0); 4];
+    for (x, v) in x.chunks_exact(4 * lanes).zip(v.chunks_exact(4 * lanes)) {
+        for (i, sum) in sums.iter_mut().enumerate() {
+            *sum = simd::load(simd, x, i * lanes).mul_add(simd::load(simd, v, i * lanes), *sum);
+        }
+    }
+    let done = x.len() - x.len() % (4 * lanes);
+    for (x, v) in x[done..].chunks_exact(lanes).zip(v[done..].chunks_exact(lanes)) {
+        sums[0] = simd::load(simd, x, 0).mul_add(simd::load(simd, v, 0), sums[0]);
+    }
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum()
+}
+
+#[inline(always)]
+fn add_scaled<S: Simd>(simd: S, factor: f32, x: &[f32], sums: &mut [f32]) {
+    let lanes = S::f32s::LEN;
+    for (x, sums) in x.chunks_exact(lanes).zip(sums.chunks_exact_mut(lanes)) {
+        simd::store::<f32, S>(simd::load(simd, x, 0).mul_add(factor, simd::load(simd, sums, 0)), sums, 0);
+    }
+}

@@ -1,0 +1,369 @@
+//! The default solver's loop: propose a step, judge the point, search along the step, and keep the curvature fit for use.
+
+use super::curvature::{self, Curvature, Limits, Order, Step};
+use super::ladder::{Form, Ladder};
+use super::line_search::{self, Accepted};
+use super::objective::{Objective, Point};
+use super::policy::{self, Account, Change};
+use super::start::{self, Start};
+use super::stopping::{self, Evidence, LastStep, Probe, Verdict};
+use super::{Problem, Solution, Status, costs, knob};
+use crate::engine::{Precision, Want};
+use crate::{Result, linalg, random};
+
+/// f32 sums no longer resolve a pivot below this.
+pub const LEAST_F32_PIVOT: f64 = 2e-5;
+/// Steps without progress before the curvature or the arithmetic is improved, and how often that is tried.
+const PATIENCE: usize = 6;
+const MOST_RESCUES: usize = 12;
+/// Small data gets this many more steps after it has converged, to reach its last digits.
+const POLISHING_STEPS: usize = 12;
+/// It gets the exact Hessian for them, if that costs no more than this.
+const POLISHING_PRICE: f64 = 10.0 * costs::NEGLIGIBLE;
+
+/// How far [`Solver::run`] goes.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub tolerance: f64,
+    /// Whether the estimate of the gap must be confirmed.
+    pub confirm: bool,
+    pub last_iteration: usize,
+}
+
+pub struct Solver<'a> {
+    objective: Objective<'a>,
+    ladder: Ladder,
+    curvature: Box<dyn Curvature>,
+    point: Point,
+    /// Σ h, when it was last seen.
+    total_curvature: f64,
+    /// Whether a single row could rule some column's curvature, so that the diagonal has to be watched.
+    watches_diagonal: bool,
+    draws: u32,
+    forms: Vec<Form>,
+    account: Account,
+    build: Build,
+    /// The fall of F in each step, and that of ln gap on average over the last few.
+    gains: Vec<f64>,
+    pace: f64,
+    last_step: Option<LastStep>,
+}
+
+/// What has happened since the curvature was built.
+#[derive(Default)]
+struct Build {
+    steps: usize,
+    shortened_steps: usize,
+    /// About how far a typical logit has moved.
+    drift: f64,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
+        let ladder = Ladder::new(objective.engine, &objective.problem);
+        let curvature = curvature::for_rung(&ladder, &mut objective, &start.theta, None)?;
+        let mut solver = Self {
+            watches_diagonal: objective.one_row_can_rule_a_column(),
+            forms: vec![ladder.form()],
+            objective,
+            ladder,
+            curvature,
+            point: Point { theta: start.theta, ..Point::default() },
+            total_curvature: start.curvature,
+            draws: 0,
+            account: Account::default(),
+            build: Build::default(),
+            gains: Vec::new(),
+            pace: 1.0,
+            last_step: None,
+        };
+        solver.rebuild_here()?;
+        if start.to_beat.is_some_and(|value| solver.point.value > value) {
+            let plain = start::intercept_only(&solver.objective);
+            if solver.objective.finite_at(&plain.theta, Want::Gradient)?.value < solver.point.value {
+                solver.point.theta = plain.theta;
+                solver.total_curvature = plain.curvature;
+                solver.rebuild_here()?;
+            }
+        }
+        solver.objective.record(&solver.point);
+        Ok(solver)
+    }
+
+    pub fn point(&self) -> &Point {
+        &self.point
+    }
+
+    /// Minimises to the tolerance, and confirms it.
+    pub fn minimise(mut self) -> Result<Solution> {
+        let settings = self.objective.settings;
+        let goal = Goal { tolerance: settings.tolerance, confirm: true, last_iteration: settings.max_iterations };
+        let mut status = self.run(goal)?;
+        if status == Status::Converged && settings.f64_finish && self.objective.shape().is_small() {
+            // The tolerance is met already, so only a discovery can change the status.
+            if self.polish(goal)? == Status::Separated {
+                status = Status::Separated;
+            }
+        }
+        Ok(self.conclude(status))
+    }
+
+    /// Gets near the optimum, without confirming it.
+    pub fn approach(&mut self) -> Result<Status> {
+        let settings = self.objective.settings;
+        self.run(Goal { tolerance: settings.tolerance, confirm: false, last_iteration: settings.max_iterations })
+    }
+
+    /// Goes on with another penalty, from the same point and curvature.
+    pub fn change_penalty(&mut self, problem: Problem) {
+        self.curvature.change_penalty(&problem);
+        self.objective.switch_to(problem, &mut self.point);
+        self.last_step = None;
+    }
+
+    pub fn conclude(self, status: Status) -> Solution {
+        let smallest_pivot = if self.objective.problem.lasso.is_empty() { self.smallest_pivot() } else { 1.0 };
+        let information = if self.is_exact() { self.curvature.into_information() } else { None };
+        Solution { smallest_pivot, information, forms: self.forms, ..self.objective.conclude(self.point, status) }
+    }
+
+    fn polish(&mut self, goal: Goal) -> Result<Status> {
+        let mut has_changed = self.objective.use_f64();
+        if self.ladder.form() != Form::Exact && self.ladder.exact_price() <= POLISHING_PRICE {
+            self.ladder.climb_to_exact();
+            self.change_form()?;
+            has_changed = true;
+        }
+        if has_changed {
+            self.rebuild_here()?;
+        }
+        let last_digit = if self.ladder.form() == Form::Exact { 1e-19 } else { 1e-10 };
+        let last_iteration = goal.last_iteration.min(self.objective.iterations() + POLISHING_STEPS);
+        self.run(Goal { tolerance: goal.tolerance.min(last_digit), confirm: true, last_iteration })
+    }
+
+    fn run(&mut self, goal: Goal) -> Result<Status> {
+        let mut least_gap = f64::INFINITY;
+        let mut idle_steps = 0;
+        let mut rescues = 0;
+        loop {
+            if self.objective.classifies_every_row(&self.point) {
+                return Ok(Status::Separated);
+            }
+            let allowed_gap = knob("SAFE", stopping::SAFETY) * self.objective.allowed_gap(self.point.value, goal.tolerance);
+            let limits = Limits { allowed_gap, work: self.ladder.prices().climb, noise: self.objective.noise() };
+            let step = self.curvature.step(&self.point, &self.objective.problem, limits);
+            if knob("V", 0.0) > 0.0 {
+                eprintln!("{:7.1} ms {:3} {:?} F {:.10} gap {:.2e} h {:.0} pivot {:.1e} {:?}", super::clock(), self.objective.iterations(), self.ladder.form(), self.point.value, step.gap / self.point.value, self.total_curvature, self.curvature.smallest_pivot(), self.objective.precision);
+            }
+            match self.judge(&step, allowed_gap, goal)? {
+                Verdict::Converged => return Ok(Status::Converged),
+                Verdict::Separated => return Ok(Status::Separated),
+                Verdict::NeedsExactHessian => {
+                    self.ladder.climb_to_exact();
+                    self.change_form()?;
+                    self.rebuild_here()?;
+                    continue;
+                }
+                Verdict::NeedsF64 => {
+                    self.objective.use_f64();
+                    self.rebuild_here()?;
+                    continue;
+                }
+                Verdict::Continue | Verdict::NeedsProbe => {}
+            }
+            if self.objective.iterations() >= goal.last_iteration {
+                return Ok(Status::MaxIter);
+            }
+
+            let before = self.point.value;
+            let has_stepped = step.slope < 0.0 && self.advance(&step, allowed_gap)?;
+            let has_fallen = before - self.point.value > self.objective.noise() * before;
+            idle_steps += 1;
+            if has_fallen || step.gap < 0.7 * least_gap {
+                least_gap = step.gap;
+                idle_steps = 0;
+            }
+            if !has_stepped || idle_steps >= PATIENCE + self.build.steps / 2 {
+                rescues += 1;
+                if rescues > MOST_RESCUES || !self.rescue()? {
+                    return Ok(Status::Stalled);
+                }
+                least_gap = f64::INFINITY;
+                idle_steps = 0;
+            }
+        }
+    }
+
+    /// Whether the curvature is the exact Hessian at this very point.
+    fn is_exact(&self) -> bool {
+        self.ladder.form() == Form::Exact && self.build.steps == 0
+    }
+
+    fn smallest_pivot(&self) -> f64 {
+        if self.ladder.form().is_sketch() { 1.0 } else { self.curvature.smallest_pivot() }
+    }
+
+    fn judge(&mut self, step: &Step, allowed_gap: f64, goal: Goal) -> Result<Verdict> {
+        if step.is_truncated {
+            return Ok(Verdict::Continue);
+        }
+        if !goal.confirm {
+            return Ok(if (0.0..=allowed_gap).contains(&step.gap) { Verdict::Converged } else { Verdict::Continue });
+        }
+        let mut evidence = Evidence {
+            gap: step.gap,
+            allowed_gap,
+            is_exact: self.is_exact(),
+            can_be_exact: self.ladder.has_exact(),
+            may_separate: self.objective.has_free_column,
+            gains: &self.gains,
+            last_step: self.last_step,
+            probe: None,
+        };
+        if stopping::judge(&evidence) == Verdict::NeedsProbe {
+            let least_pivot = if self.objective.precision == Precision::Double { 1e-12 } else { 1e-5 };
+            evidence.probe = Some(Probe {
+                gap_has_vanished: step.gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight()),
+                has_lost_rank: self.smallest_pivot() < least_pivot,
+                can_use_f64: self.objective.can_use_f64(),
+                largest_move: self.objective.largest_move(&step.direction)?,
+            });
+        }
+        Ok(stopping::judge(&evidence))
+    }
+
+    /// Takes one step. Returns false if no length helped.
+    fn advance(&mut self, step: &Step, allowed_gap: f64) -> Result<bool> {
+        // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
+        let typical_move = (-step.slope * self.objective.shape().weight() / self.total_curvature).sqrt();
+        self.update_account(step, allowed_gap, typical_move);
+        let form = self.ladder.form();
+        let change = policy::decide(self.account, self.ladder.prices());
+        if knob("V", 0.0) > 0.0 && change != Change::Keep {
+            eprintln!("    {change:?}");
+        }
+        self.apply(change)?;
+        // The diagonal is only compared between the last two points.
+        let is_near_the_end = step.gap < 1e4 * allowed_gap;
+        let order = self.order(change != Change::Keep, self.watches_diagonal && is_near_the_end);
+        let want = self.curvature.want(order);
+        let Some(accepted) = line_search::search(&mut self.objective, &self.point, &step.direction, step.slope, want)? else {
+            if change != Change::Keep {
+                self.rebuild_here()?;
+            }
+            return Ok(false);
+        };
+
+        self.last_step = Some(LastStep {
+            gap: step.gap,
+            as_predicted: accepted.length == 1.0 && (accepted.gain / (-0.5 * step.slope) - 1.0).abs() < 0.5 || (accepted.length == 1.0 && (accepted.gain / step.gap - 1.0).abs() < 0.5),
+            is_steady: if self.watches_diagonal { self.objective.is_steady(&self.point, &accepted.point) } else { Some(true) },
+        });
+        self.gains.push(accepted.gain);
+        self.build.steps += 1;
+        self.build.shortened_steps += usize::from(accepted.length < 1.0);
+        self.build.drift += accepted.length * typical_move;
+        if knob("V", 0.0) > 0.0 {
+            eprintln!("    length {:.2} ratio {:.2} steady {:?}", accepted.length, accepted.curvature_ratio, self.last_step.unwrap().is_steady);
+        }
+        if self.ladder.form() == form {
+            self.curvature.learn(&self.point, &accepted);
+        }
+        let Accepted { point, .. } = accepted;
+        self.objective.record(&point);
+        self.move_to(point, order)?;
+        Ok(true)
+    }
+
+    fn update_account(&mut self, step: &Step, allowed_gap: f64, typical_move: f64) {
+        if let Some(last) = self.last_step {
+            self.pace = 0.5 * (self.pace + (last.gap / step.gap).ln());
+        }
+        let steps_left = (step.gap / allowed_gap).ln().max(1.0) / self.pace.clamp(0.1, 10.0);
+        let work = if self.ladder.form().is_sketch() { step.work } else { self.ladder.step_work().max(costs::NEGLIGIBLE) };
+        let price_in_steps = self.ladder.prices().rebuild / work;
+        let is_unsteady = self.last_step.is_some_and(|last| last.is_steady == Some(false));
+        let is_cheap_newton = self.ladder.form() == Form::Exact && price_in_steps <= 1.0;
+        self.account.spent_on_rung += work;
+        self.account.spent_since_build += work;
+        self.account.expected = steps_left.max(if is_cheap_newton { 2.0 } else { 0.0 }) * work;
+        self.account.is_stale = is_cheap_newton || is_unsteady || self.build.drift + typical_move > 0.05 + (knob("DR", 0.25) * price_in_steps).min(knob("DM", 1.0));
+        self.account.is_understated = self.build.shortened_steps >= 2 || self.curvature.understatement() > knob("US", 1.3);
+    }
+
+    fn apply(&mut self, change: Change) -> Result<()> {
+        match change {
+            Change::Keep | Change::Rebuild => {}
+            Change::Enlarge => self.ladder.enlarge(),
+            Change::Climb => self.ladder.climb(),
+        }
+        self.change_form()
+    }
+
+    /// Makes the curvature that of the ladder's rung, if it is not. It must be built before the next step.
+    fn change_form(&mut self) -> Result<()> {
+        if self.forms.last() != Some(&self.ladder.form()) {
+            self.forms.push(self.ladder.form());
+            self.curvature = curvature::for_rung(&self.ladder, &mut self.objective, &self.point.theta, Some(&self.point))?;
+            self.account.spent_on_rung = 0.0;
+        }
+        Ok(())
+    }
+
+    fn order(&mut self, rebuild: bool, diagonal: bool) -> Order {
+        self.draws += 1;
+        let seed = random::derive(self.objective.settings.seed, self.draws);
+        Order { rebuild, diagonal, rate: self.ladder.rate(self.total_curvature), seed }
+    }
+
+    /// Evaluates the point again, and builds the curvature there.
+    fn rebuild_here(&mut self) -> Result<()> {
+        let order = self.order(true, true);
+        let point = self.objective.finite_at(&self.point.theta, self.curvature.want(order))?;
+        self.move_to(point, order)
+    }
+
+    fn move_to(&mut self, point: Point, order: Order) -> Result<()> {
+        self.point = point;
+        self.total_curvature = self.point.hx.first().copied().unwrap_or(self.total_curvature);
+        self.curvature.update(&mut self.point, &self.objective.problem, order);
+        if !order.rebuild {
+            return Ok(());
+        }
+        self.build = Build::default();
+        self.account.spent_since_build = 0.0;
+        if self.objective.can_use_f64() && (self.smallest_pivot() < LEAST_F32_PIVOT || self.has_underflowed()) {
+            self.objective.use_f64();
+            return self.rebuild_here();
+        }
+        Ok(())
+    }
+
+    fn has_underflowed(&self) -> bool {
+        let Point { hx, hxx, .. } = &self.point;
+        linalg::sum_over_runs(hx.len(), |run| run.filter(|&j| hxx[j] < 1e-30 && hx[j] != 0.0).count() as f64) > 0.0
+    }
+
+    /// When steps fail: tries better arithmetic, more draws, the next form, or a fresh one. Returns false if none is left.
+    fn rescue(&mut self) -> Result<bool> {
+        let prices = self.ladder.prices();
+        let change = if prices.enlarge.is_finite() && !self.ladder.form().is_sketch() {
+            Change::Enlarge
+        } else if prices.climb.is_finite() {
+            Change::Climb
+        } else if prices.enlarge.is_finite() {
+            Change::Enlarge
+        } else {
+            Change::Rebuild
+        };
+        let is_more_precise = (change == Change::Rebuild || self.build.steps >= PATIENCE || self.ladder.form().is_sketch()) && self.objective.use_f64();
+        if change == Change::Rebuild && !is_more_precise && self.build.steps == 0 && !self.curvature.forget() {
+            return Ok(false);
+        }
+        self.curvature.forget();
+        self.apply(change)?;
+        self.rebuild_here()?;
+        Ok(true)
+    }
+}
