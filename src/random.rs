@@ -27,6 +27,14 @@ pub fn normal(seed: u32, row: usize) -> f32 {
     radius * (std::f32::consts::TAU * uniform(mix(seed), row)).cos()
 }
 
+/// Puts values into a random order, by Fisher and Yates's method.
+pub fn shuffle<T>(seed: u32, values: &mut [T]) {
+    for i in 1..values.len() {
+        let other = (u64::from(mix(mix(i as u32) ^ seed)) * (i as u64 + 1)) >> 32;
+        values.swap(i, other as usize);
+    }
+}
+
 /// Cuts the rows into at most `count` even runs. Gives a random row of each, and the run's length.
 pub fn strata(seed: u32, rows: usize, count: usize) -> impl Iterator<Item = (usize, usize)> {
     let count = rows.min(count);

@@ -149,6 +149,14 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Asks for the cache lines of some values.
+#[inline(always)]
+pub fn prefetch_all<T>(values: &[T]) {
+    for offset in (0..size_of_val(values)).step_by(64) {
+        prefetch(values.as_ptr().wrapping_byte_add(offset));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 //! Each fit runs on a thread of its own against an engine that only passes its requests on. Once every fit that is
 //! still running has asked, the real engine answers them all at once.
 
-use super::{Cancel, Engine, Parcel, Request, Sums};
+use super::{Cancel, Engine, LocalRows, Parcel, Request, Sums};
 use crate::matrix::Shape;
 use crate::{Error, Result};
 use std::sync::Mutex;
@@ -25,6 +25,7 @@ pub struct Member {
     name: String,
     speed: f64,
     room: usize,
+    local_rows: Option<LocalRows>,
     line: Mutex<(Sender<Question>, Receiver<Answer>)>,
 }
 
@@ -57,6 +58,10 @@ impl Engine for Member {
 
     fn room(&self) -> usize {
         self.room
+    }
+
+    fn local_rows(&self) -> Option<LocalRows> {
+        self.local_rows.clone()
     }
 
     fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {
@@ -95,7 +100,8 @@ pub fn fit_together<T: Send>(
             let (asks, questions) = channel();
             let (answers, hears) = channel();
             let line = Mutex::new((asks, hears));
-            let member = Member { shape, name: engine.name(), speed: engine.speed(), room, line };
+            let local_rows = engine.local_rows().map(|rows| LocalRows { held_out, ..rows });
+            let member = Member { shape, name: engine.name(), speed: engine.speed(), room, local_rows, line };
             lines.push(Line { held_out, questions, answers });
             fits.push(scope.spawn(move || {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();

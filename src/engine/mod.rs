@@ -17,8 +17,9 @@ pub use parcel::Parcel;
 pub use sketch::{Head, Sampling, Sketch};
 
 use crate::linalg::{Symmetric, add_scaled};
-use crate::matrix::{Draw, Shape};
+use crate::matrix::{Draw, Matrix, Shape};
 use crate::{Cancel, Result};
+use std::sync::Arc;
 
 /// Something that can sum over the rows of a matrix.
 pub trait Engine: Send + Sync {
@@ -36,6 +37,11 @@ pub trait Engine: Send + Sync {
         None
     }
 
+    /// The rows themselves, if they are in this machine's memory and its CPU is to work on them.
+    fn local_rows(&self) -> Option<LocalRows> {
+        None
+    }
+
     /// How many times faster than the host's CPU a pass is expected to be. It never comes from a clock.
     fn speed(&self) -> f64 {
         1.0
@@ -48,6 +54,15 @@ pub trait Engine: Send + Sync {
     fn sum(&self, request: Request, cancel: &Cancel) -> Result<Sums> {
         Ok(self.sums(&[request], cancel)?.swap_remove(0))
     }
+}
+
+/// Rows that can be visited in any order.
+#[derive(Clone)]
+pub struct LocalRows {
+    /// All of them.
+    pub matrix: Arc<Matrix>,
+    /// A fold to leave out.
+    pub held_out: Option<u8>,
 }
 
 /// The arithmetic of a pass.

@@ -44,10 +44,10 @@ pub fn add_scaled<T: Real>(factor: f64, x: &[T], y: &mut [T]) {
 }
 
 /// x ← factor·x
-pub fn scale(factor: f64, x: &mut [f64]) {
+pub fn scale<T: Real>(factor: f64, x: &mut [T]) {
     for_runs(x, |_, run| {
         for entry in run {
-            *entry *= factor;
+            *entry = *entry * T::of(factor);
         }
     });
 }

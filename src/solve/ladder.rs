@@ -38,6 +38,8 @@ pub enum Form {
     ColumnSketch,
     /// The whole Hessian, from every row.
     Exact,
+    /// None: the rows are visited one at a time, before or in place of Newton's method.
+    DualAscent,
 }
 
 impl Form {
@@ -67,8 +69,11 @@ impl Ladder {
         let mut sizes = Sizes::new(engine.shape().clone(), engine.speed());
         let mut forms = sizes.forms(!problem.lasso.is_empty());
         let cheap = CHEAP_RUNG * sizes.pass().max(costs::NEGLIGIBLE);
-        let rung = forms.iter().rposition(|&form| sizes.price(form) <= cheap).unwrap_or(0);
-        forms.drain(..rung);
+        // Steps on a sketch cost more than those on a Gram matrix, however cheap its preconditioner is.
+        if forms[0] != Form::GroupedGram {
+            let rung = forms.iter().rposition(|&form| sizes.price(form) <= cheap).unwrap_or(0);
+            forms.drain(..rung);
+        }
         if forms.iter().any(|form| form.is_sketch()) {
             let room = engine.room() as f64;
             sizes.fit_sketch_into(room, !problem.lasso.is_empty());
@@ -150,6 +155,12 @@ impl Ladder {
     }
 }
 
+/// Whether the rows are so sparse, and the parameters so many, that few rows bear on each.
+pub fn suits_dual_ascent(shape: &Shape) -> bool {
+    let has_few_rows = shape.rows as f64 <= knob("DU", 4.0) * shape.parameters() as f64;
+    shape.dense_columns == 0 && !shape.is_mostly_dense() && shape.parameters() > MOST_PARAMETERS && has_few_rows
+}
+
 /// The rate for a sampled Gram matrix of all columns, with the classes pooled.
 pub fn gram_rate(engine: &dyn Engine, curvature: f64) -> f64 {
     let two_classes = Shape { class_weights: vec![1.0; 2], ..*engine.shape() };
@@ -183,7 +194,7 @@ impl Sizes {
             return vec![Form::ColumnSketch];
         }
         let mut forms = Vec::new();
-        if is_binary && !can_be_exact && !shape.is_mostly_dense() && shape.rows as f64 > knob("GR", 1.0) * shape.columns as f64 {
+        if is_binary && !can_be_exact && !shape.is_mostly_dense() && shape.rows as f64 > knob("GR", 0.5) * shape.columns as f64 {
             forms.push(Form::GroupedGram);
         }
         forms.push(Form::DiagonalSketch);
@@ -259,7 +270,7 @@ impl Sizes {
         match form {
             Form::GroupedGram | Form::SampledGram => self.gram_price(form, self.gram_draws),
             Form::Exact => self.gram_price(form, f64::INFINITY),
-            Form::DiagonalSketch | Form::ColumnSketch => f64::INFINITY,
+            Form::DiagonalSketch | Form::ColumnSketch | Form::DualAscent => f64::INFINITY,
             Form::SubspaceSketch => costs::subspace(SUBSPACE_ROWS as f64, head, SUBSPACE_RANK as f64),
             Form::BlockSketch => {
                 let rows = (BLOCK_ROWS_PER_COLUMN as f64 * head).min(self.shape.rows as f64);

@@ -6,6 +6,7 @@ mod alias;
 mod costs;
 mod curvature;
 mod descent;
+mod dual;
 mod ladder;
 mod line_search;
 mod newton;
@@ -29,8 +30,9 @@ pub fn clock() -> f64 {
 
 use crate::Cancel;
 use crate::Result;
-use crate::engine::{Engine, Precision};
+use crate::engine::{Engine, Precision, Want};
 use crate::linalg::Symmetric;
+use dual::DualAscent;
 use newton::Solver;
 use objective::Objective;
 use serde::{Deserialize, Serialize};
@@ -170,9 +172,21 @@ pub fn minimise(
     settings: Settings,
 ) -> Result<Solution> {
     let mut objective = Objective::new(engine, problem, settings);
-    let start = match guess {
-        Some(theta) => start::Start { theta, ..start::intercept_only(&objective) },
-        None => start::choose(&mut objective)?,
+    let start = if let Some(mut dual) = DualAscent::new(&objective) {
+        let has_converged = dual.ascend(&mut objective)?;
+        let theta = dual.theta(&objective);
+        drop(dual);
+        objective.forms.push(Form::DualAscent);
+        if has_converged {
+            let point = objective.finite_at(&theta, Want::Gradient)?;
+            objective.record(&point);
+            return Ok(objective.conclude(point, Status::Converged));
+        }
+        start::from_guess(&objective, guess.unwrap_or(theta))
+    } else if let Some(theta) = guess {
+        start::from_guess(&objective, theta)
+    } else {
+        start::choose(&mut objective)?
     };
     Solver::new(objective, start)?.minimise()
 }
@@ -185,7 +199,7 @@ pub struct Waypoint<'a> {
     pub held_out_loss: f64,
 }
 
-/// Gets near the optimum with the penalty multiplied by each of `strengths` in turn, each time from the last one.
+/// Gets near the optimum with the penalty multiplied by each of `strengths` in turn, from the largest down.
 pub fn follow_path(
     engine: &dyn Engine,
     problem: &Problem,
@@ -193,10 +207,23 @@ pub fn follow_path(
     settings: Settings,
     mut visit: impl FnMut(Waypoint) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
-    let objective = Objective::new(engine, &problem.scaled(strengths[0]), settings);
-    let start = start::intercept_only(&objective);
+    let mut objective = Objective::new(engine, &problem.scaled(strengths[0]), settings);
+    let mut start = start::intercept_only(&objective);
+    let mut reached = 0;
+    if let Some(mut dual) = DualAscent::new(&objective) {
+        while dual.ascend(&mut objective)? {
+            let point = objective.at(dual.theta(&objective), Want::Gradient)?;
+            let next = visit(Waypoint { coefficients: &point.theta, held_out_loss: point.held_out_loss })?;
+            reached += 1;
+            if next.is_break() || reached == strengths.len() {
+                return Ok(());
+            }
+            start.theta = point.theta;
+            dual.weaken_penalty(strengths[reached] / strengths[reached - 1]);
+        }
+    }
     let mut solver = Solver::new(objective, start)?;
-    for &strength in strengths {
+    for &strength in &strengths[reached..] {
         solver.change_penalty(problem.scaled(strength));
         solver.approach()?;
         let point = solver.point();
@@ -211,7 +238,7 @@ pub fn follow_path(
 pub fn first_gradient(engine: &dyn Engine, problem: &Problem, settings: Settings) -> Result<Vec<f64>> {
     let mut objective = Objective::new(engine, problem, settings);
     let theta = start::intercept_only(&objective).theta;
-    Ok(objective.finite_at(&theta, crate::engine::Want::Gradient)?.gradient)
+    Ok(objective.finite_at(&theta, Want::Gradient)?.gradient)
 }
 
 /// Batch gradient descent.

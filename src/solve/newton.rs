@@ -40,7 +40,6 @@ pub struct Solver<'a> {
     /// Whether a single row could rule some column's curvature, so that the diagonal has to be watched.
     watches_diagonal: bool,
     draws: u32,
-    forms: Vec<Form>,
     account: Account,
     build: Build,
     /// The fall of F in each step, and that of ln gap on average over the last few.
@@ -62,9 +61,9 @@ impl<'a> Solver<'a> {
     pub fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
         let ladder = Ladder::new(objective.engine, &objective.problem);
         let curvature = curvature::for_rung(&ladder, &mut objective, &start.theta, None)?;
+        objective.forms.push(ladder.form());
         let mut solver = Self {
             watches_diagonal: objective.one_row_can_rule_a_column(),
-            forms: vec![ladder.form()],
             objective,
             ladder,
             curvature,
@@ -124,7 +123,7 @@ impl<'a> Solver<'a> {
     pub fn conclude(self, status: Status) -> Solution {
         let smallest_pivot = if self.objective.problem.lasso.is_empty() { self.smallest_pivot() } else { 1.0 };
         let information = if self.is_exact() { self.curvature.into_information() } else { None };
-        Solution { smallest_pivot, information, forms: self.forms, ..self.objective.conclude(self.point, status) }
+        Solution { smallest_pivot, information, ..self.objective.conclude(self.point, status) }
     }
 
     fn polish(&mut self, goal: Goal) -> Result<Status> {
@@ -303,8 +302,8 @@ impl<'a> Solver<'a> {
 
     /// Makes the curvature that of the ladder's rung, if it is not. It must be built before the next step.
     fn change_form(&mut self) -> Result<()> {
-        if self.forms.last() != Some(&self.ladder.form()) {
-            self.forms.push(self.ladder.form());
+        if self.objective.forms.last() != Some(&self.ladder.form()) {
+            self.objective.forms.push(self.ladder.form());
             self.curvature = curvature::for_rung(&self.ladder, &mut self.objective, &self.point.theta, Some(&self.point))?;
             self.account.spent_on_rung = 0.0;
         }

@@ -1,6 +1,6 @@
 //! F and its derivatives: the engine's sums, divided by S, plus the penalty.
 
-use super::{Problem, Settings, Solution, Status};
+use super::{Form, Problem, Settings, Solution, Status};
 use crate::Result;
 use crate::engine::{Engine, Precision, Request, Sketch, Sums, Want};
 use crate::linalg::{self, Symmetric};
@@ -15,6 +15,8 @@ pub struct Objective<'a> {
     pub passes: f64,
     /// F at the start and after each step.
     pub history: Vec<f64>,
+    /// The forms of curvature so far.
+    pub forms: Vec<Form>,
     /// Whether some column that is not held has no penalty.
     pub has_free_column: bool,
 }
@@ -53,6 +55,7 @@ impl<'a> Objective<'a> {
             precision: settings.first_precision,
             passes: 0.0,
             history: Vec::new(),
+            forms: Vec::new(),
             has_free_column: problem.free_columns().any(|free| free),
         }
     }
@@ -194,7 +197,7 @@ impl<'a> Objective<'a> {
     }
 
     pub fn conclude(self, point: Point, status: Status) -> Solution {
-        let Self { history, passes, .. } = self;
+        let Self { history, passes, forms, .. } = self;
         Solution {
             coefficients: point.theta,
             status,
@@ -203,7 +206,7 @@ impl<'a> Objective<'a> {
             history,
             passes,
             information: None,
-            forms: Vec::new(),
+            forms,
             smallest_pivot: 1.0,
         }
     }

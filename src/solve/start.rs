@@ -6,7 +6,7 @@ use super::{Problem, Settings};
 use crate::engine::{Engine, Want};
 use crate::matrix::Draw;
 use crate::matrix::SMALL_DATA;
-use crate::{Result, random};
+use crate::{Result, linalg, random};
 
 const SAMPLE_SHARE: f64 = 1.0 / 16.0;
 /// A sample with fewer rows for each parameter says too little.
@@ -20,15 +20,37 @@ pub struct Start {
     pub to_beat: Option<f64>,
 }
 
+/// The best intercepts of a model without columns.
+pub fn intercepts(objective: &Objective) -> Vec<f64> {
+    let shape = objective.shape();
+    if objective.problem.held[0] {
+        return vec![0.0; shape.outputs()];
+    }
+    let logs: Vec<f64> = shape.class_weights.iter().map(|weight| (weight / shape.weight()).ln().max(-30.0)).collect();
+    if shape.outputs() == 1 {
+        return vec![logs[1] - logs[0]];
+    }
+    let mean = logs.iter().sum::<f64>() / logs.len() as f64;
+    logs.iter().map(|log| log - mean).collect()
+}
+
 pub fn intercept_only(objective: &Objective) -> Start {
     let shape = objective.shape();
     let mut theta = vec![0.0; shape.parameters()];
-    let logs: Vec<f64> = shape.class_weights.iter().map(|weight| (weight / shape.weight()).ln().max(-30.0)).collect();
-    let origin = if shape.outputs() == 1 { logs[0] } else { logs.iter().sum::<f64>() / logs.len() as f64 };
-    let intercepts = theta.iter_mut().step_by(1 + shape.columns).filter(|_| !objective.problem.held[0]);
-    intercepts.zip(&logs[logs.len() - shape.outputs()..]).for_each(|(intercept, log)| *intercept = log - origin);
+    for (output, intercept) in theta.chunks_mut(1 + shape.columns).zip(intercepts(objective)) {
+        output[0] = intercept;
+    }
     let curvature = shape.class_weights.iter().map(|weight| weight * (1.0 - weight / shape.weight())).sum::<f64>();
     Start { theta, curvature: if shape.outputs() == 1 { curvature / 2.0 } else { curvature }, to_beat: None }
+}
+
+/// A θ that may be no better than [`intercept_only`].
+pub fn from_guess(objective: &Objective, theta: Vec<f64>) -> Start {
+    let plain = intercept_only(objective);
+    if !linalg::dot(&theta, &theta).is_finite() {
+        return plain;
+    }
+    Start { theta, to_beat: Some(objective.shape().entropy()), ..plain }
 }
 
 /// Every class gets an equal part of the sample, so that a rare one is drawn whole.

@@ -121,7 +121,9 @@ impl<'a> Draws<'a> {
         }
         let stride = sampling.head.stride();
         if self.sketch.last().is_none_or(|part| part.bytes() >= PART_BYTES) {
-            self.sketch.push(SketchPart::default());
+            let mut part = SketchPart::default();
+            part.head.reserve(if stride > 0 { PART_BYTES / 4 + TILE_ROWS * stride } else { 0 });
+            self.sketch.push(part);
         }
         let part = self.sketch.last_mut().expect("a part");
         let start = part.head.len();

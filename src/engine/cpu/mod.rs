@@ -14,7 +14,7 @@ mod sparse_gram;
 
 pub use logits::Weights;
 
-use super::{Cancel, Engine, Precision, Request, Sketch, Sums};
+use super::{Cancel, Engine, LocalRows, Precision, Request, Sketch, Sums};
 use crate::Result;
 use crate::matrix::{Draw, Matrix, Shape};
 use binary::Binary;
@@ -72,6 +72,13 @@ impl Engine for Cpu {
 
     fn room(&self) -> usize {
         self.matrix.room()
+    }
+
+    fn local_rows(&self) -> Option<LocalRows> {
+        if self.matrix.is_paged() {
+            return None;
+        }
+        Some(LocalRows { matrix: self.matrix.clone(), held_out: None })
     }
 
     fn sample(&self, draw: &Draw) -> Option<Box<dyn Engine>> {

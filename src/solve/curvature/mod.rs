@@ -40,6 +40,7 @@ pub fn for_rung(ladder: &Ladder, objective: &mut Objective, theta: &[f64], point
         Form::DiagonalSketch | Form::ColumnSketch => Kind::Diagonal,
         Form::SubspaceSketch => Kind::Subspace,
         Form::BlockSketch => Kind::Blocks,
+        Form::DualAscent => unreachable!("it is on no ladder"),
     };
     let head = Head::new(shape, &most_frequent(shape, point, ladder.frequent_columns()));
     Ok(Box::new(Sketched::new(kind, head, shape.weight())))

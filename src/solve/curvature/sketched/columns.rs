@@ -15,6 +15,9 @@ const LEAST_NEWCOMERS: usize = 256;
 const ROUGH: f64 = 1e-2;
 /// Keeps the matrix definite where columns repeat.
 const JITTER: f64 = 1e-10;
+/// Without a ridge, a column whose rows are all but certain has no curvature. Damping in proportion to the gradient
+/// keeps it from moving their logits by more than this, and vanishes at the optimum.
+const LONGEST_MOVE: f64 = 3.0;
 const OUTSIDE: u32 = u32::MAX;
 
 pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limits) -> Step {
@@ -27,10 +30,12 @@ pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limit
     let mut coordinates = Vec::new();
     for column in &mut matrix.columns {
         let j = column.parameter % width;
-        column.ridge = units * stiffness[j] + JITTER * column.squares;
         let gradient = point.gradient[column.parameter] - column.mean * point.gradient[column.parameter - j];
+        let theta = point.theta[column.parameter];
+        let damping = violation(theta, gradient, problem.lasso[j]) * column.typical_value() / knob("RAD", LONGEST_MOVE);
+        column.ridge = units * (stiffness[j] + damping) + JITTER * column.squares;
         coordinates.push(Coordinate {
-            theta: point.theta[column.parameter],
+            theta,
             gradient: units * gradient,
             lasso: units * problem.lasso[j],
             curvature: if problem.held[j] { 0.0 } else { column.variance + column.ridge },
@@ -61,6 +66,11 @@ pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limit
     }
     solved.gain = solved.gain / units + working.gap_outside;
     Step { direction, slope, gap: solved.gain, is_truncated: solved.is_truncated, work: 0.0 }
+}
+
+/// How far a gradient is from the conditions for an optimum.
+fn violation(theta: f64, gradient: f64, lasso: f64) -> f64 {
+    if theta == 0.0 { (gradient.abs() - lasso).max(0.0) } else { (gradient + lasso * theta.signum()).abs() }
 }
 
 /// The parameters that may move in this step.
@@ -270,6 +280,15 @@ impl Quadratic for Columns {
 }
 
 impl Column {
+    /// The root mean square of its entries, or 1 if it has none.
+    fn typical_value(&self) -> f64 {
+        if self.entries.is_empty() {
+            return 1.0;
+        }
+        let squares: f64 = self.entries.iter().map(|entry| f64::from(entry.value).powi(2)).sum();
+        (squares / self.entries.len() as f64).sqrt()
+    }
+
     #[inline]
     fn dot(&self, of_pair: impl Fn(usize) -> f64) -> f64 {
         let term = |entry: &Entry| f64::from(entry.value) * of_pair(entry.index as usize);

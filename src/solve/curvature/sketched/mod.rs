@@ -25,6 +25,8 @@ use rayon::prelude::*;
 
 /// The sketch is taken to understate the curvature by at most this factor.
 const MOST_INFLATION: f64 = 4.0;
+/// A ridge above this would overflow f32. It keeps its parameter too small to matter, so that is held.
+const RIGID: f64 = 1e24;
 
 pub struct Sketched {
     kind: Kind,
@@ -63,8 +65,9 @@ impl Sketched {
         let stiffness = self.stiffness(point, problem);
         let ridge = operator.gather(|_, j| self.units * stiffness[j]);
         let width = stiffness.len();
-        let descent = operator.gather(|output, j| -self.units * point.gradient[output * width + j]);
-        let mut preconditioner = Preconditioner::new(operator, &ridge, &problem.held);
+        let held = linalg::tabulate(width, |j| problem.held[j] || self.units * stiffness[j] > RIGID);
+        let descent = operator.gather(|output, j| if held[j] { 0.0 } else { -self.units * point.gradient[output * width + j] });
+        let mut preconditioner = Preconditioner::new(operator, &ridge, &held);
         let correlation = self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
         let work = costs::product(self.members.size(), operator.entries(), ridge.len()) + correlation.work(self.members.outputs(), operator.head_width());
         let stop = conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };

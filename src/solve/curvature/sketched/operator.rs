@@ -300,7 +300,10 @@ fn dot<S: Simd>(simd: S, x: &[f32], v: &[f32]) -> f32 {
 #[inline(always)]
 fn add_scaled<S: Simd>(simd: S, factor: f32, x: &[f32], sums: &mut [f32]) {
     let lanes = S::f32s::LEN;
+    // This row is in cache, so memory is free to bring a later one.
+    let ahead = x.len().max(512);
     for (x, sums) in x.chunks_exact(lanes).zip(sums.chunks_exact_mut(lanes)) {
+        simd::prefetch(x.as_ptr().wrapping_add(ahead));
         simd::store::<f32, S>(simd::load(simd, x, 0).mul_add(factor, simd::load(simd, sums, 0)), sums, 0);
     }
 }
