@@ -1,90 +1,148 @@
 //! The whole Hessian of a softmax. Every engine but the reference gets it from the host.
 
-use super::{Cancel, Request, Sums};
+use super::{Cancel, Request, Sums, softening};
 use crate::Result;
-use crate::linalg::{self, Symmetric, Threads};
-use crate::matrix::{Block, Matrix, Span};
-use crate::simd::Real;
+use crate::linalg::{self, Symmetric, Threads, view, view_mut};
+use crate::matrix::{Matrix, Span};
+use crate::simd::{self, Real};
+use fearless_simd::dispatch;
 
 const TILE_ROWS: usize = 256;
+/// The rows are shared out in at most this many pieces, whose matrices have at most this many entries together.
+const MOST_PIECES: usize = 16;
+const MOST_ENTRIES: usize = 1 << 22;
 
 /// Turns logits into probabilities, in place.
 pub fn softmax(z: &mut [f64]) {
     let largest = z.iter().copied().fold(f64::MIN, f64::max);
-    z.iter_mut().for_each(|z| *z = (*z - largest).exp());
-    let total: f64 = z.iter().sum();
-    z.iter_mut().for_each(|p| *p /= total);
-}
-
-/// pₖ(1 − pₖ), without the loss of digits in 1 − pₖ.
-fn variance(p: &[f64], k: usize) -> f64 {
-    p[k] * if p[k] < 0.5 { 1.0 - p[k] } else { p[..k].iter().chain(&p[k + 1..]).sum() }
+    let mut total = 0.0;
+    for z in z.iter_mut() {
+        *z = (*z - largest).exp();
+        total += *z;
+    }
+    for p in z {
+        *p /= total;
+    }
 }
 
 /// Fills in the whole Hessian, if there are many classes and it is wanted.
+///
+/// Block (k, l) is Σ s·pₖ(δₖₗ − pₗ)·xxᵀ. Those off the diagonal come from one product of the rows p ⊗ x. The blocks
+/// of a class add up to zero, which gives the one on the diagonal without the loss of digits in 1 − pₖ.
 pub fn complete<T: Real>(matrix: &Matrix, request: &Request, sums: &mut Sums, cancel: &Cancel) -> Result<()> {
-    let Some(gram) = request.want.any_gram().filter(|_| matrix.shape().outputs() > 1) else { return Ok(()) };
-    if gram.by_class {
-        let parts = if matrix.shape().parameters() < linalg::PARALLEL_SIDE { matrix.pieces_for(1).min(16) } else { 1 };
-        let mut parts =
-            matrix.map_pieces(parts, |spans| whole_hessian::<T>(matrix, request, &spans, cancel)).into_iter();
-        sums.gram = parts.next().expect("at least one piece")?;
-        parts.try_for_each(|part| part.map(|part| linalg::add_scaled(1.0, &part.values, &mut sums.gram.values)))?;
+    let shape = matrix.shape();
+    let Some(gram) = request.want.any_gram().filter(|gram| gram.by_class && shape.outputs() > 1) else { return Ok(()) };
+    let side = shape.parameters();
+    let pieces = (shape.rows / (2 * TILE_ROWS.max(side))).min(MOST_ENTRIES / (side * side)).clamp(1, MOST_PIECES);
+    let threads = if pieces < 4 { Threads::for_side(side) } else { Threads::One };
+    let of_piece = |spans: Vec<Span>| outer_products::<T>(matrix, request, gram.softening, &spans, threads, cancel);
+    let mut products = matrix.map_pieces(1 << pieces.ilog2(), of_piece).into_iter();
+    let mut total = products.next().expect("at least one piece")?;
+    for more in products {
+        linalg::add_scaled(1.0, &more?.values, &mut total.values);
     }
+
+    let width = 1 + shape.columns;
+    sums.gram = Symmetric::from_rows(side, |a, row| {
+        let class = a / width;
+        for (entry, product) in row.iter_mut().zip(total.row(a)) {
+            *entry = -product;
+        }
+        for (j, entry) in (a % width..width).zip(row) {
+            let others = (0..shape.outputs()).filter(|&other| other != class);
+            *entry = others.map(|other| total.at(a, other * width + j)).sum();
+        }
+    });
     Ok(())
 }
 
-/// Writes [1, the row's dense columns] into `x` and its probabilities into `p`, and returns its weight.
-fn visit(matrix: &Matrix, request: &Request, (block, row): (&Block, usize), x: &mut [f64], p: &mut [f64]) -> f64 {
-    let (frame, dense) = (matrix.frame(), block.dense.columns);
-    x[0] = 1.0;
-    (0..dense).for_each(|j| x[1 + j] = (block.dense.at(row, j) - frame.shift[j]) * frame.scale[j]);
-    for (z, w) in p.iter_mut().zip(request.coefficients.chunks(1 + matrix.shape().columns)) {
-        *z = linalg::dot(&x[..=dense], &w[..=dense]);
-        block.sparse.iter().for_each(|sparse| sparse.for_each_in(row, |j, value| *z += value * w[1 + dense + j]));
-    }
-    softmax(p);
-    if block.is_in(request.held_out, row) { 0.0 } else { block.weight(row) }
-}
-
-/// Block (k, l) is Σ s·pₖ(δₖₗ − pₗ)·xxᵀ. Those off the diagonal come from one product of the rows p ⊗ x.
-fn whole_hessian<T: Real>(matrix: &Matrix, request: &Request, spans: &[Span], cancel: &Cancel) -> Result<Symmetric> {
-    let (shape, width) = (matrix.shape(), 1 + matrix.shape().columns);
-    let (side, classes) = (shape.parameters(), shape.outputs());
-    let (mut total, mut blocks) = (Symmetric::zeros(side), vec![Symmetric::zeros(width); classes]);
-    let (mut x, mut p, mut scratch) = (vec![0.0; width], vec![0.0; classes], Vec::new());
-    let (mut across, mut within) = (Vec::<T>::new(), vec![Vec::<T>::new(); classes]);
-    let mut rows = spans.iter().flat_map(|span| span.rows.clone().map(|row| (span.block, row))).peekable();
+/// Σ s·(p ⊗ x)(p ⊗ x)ᵀ over the spans.
+fn outer_products<T: Real>(
+    matrix: &Matrix,
+    request: &Request,
+    softening: f64,
+    spans: &[Span],
+    threads: Threads,
+    cancel: &Cancel,
+) -> Result<Symmetric> {
+    let shape = matrix.shape();
+    let side = shape.parameters();
+    let height = TILE_ROWS.max(side / 2);
+    let mut total = Symmetric::zeros(side);
+    let mut tile = Vec::<T>::new();
+    let mut scratch = Vec::new();
     let mut trail = matrix.trail();
-    while rows.peek().is_some() {
-        cancel.check()?;
-        for (block, row) in rows.by_ref().take(TILE_ROWS.max(side / 2)) {
-            trail.visit(block, row..row + 1);
-            x.fill(0.0);
-            let weight = visit(matrix, request, (block, row), &mut x, &mut p);
-            block
-                .sparse
-                .iter()
-                .for_each(|sparse| sparse.for_each_in(row, |j, value| x[1 + shape.dense_columns + j] = value));
-            for (k, within) in within.iter_mut().enumerate() {
-                // Products too small to matter would be subnormal, and slow.
-                let [off, on] = [weight.sqrt() * p[k], (weight * variance(&p, k)).sqrt()]
-                    .map(|size| if size > (-T::EXP_LIMIT / 2.0).exp() { size } else { 0.0 });
-                across.extend(x.iter().map(|x| T::of(off * x)));
-                within.extend(x.iter().map(|x| T::of(on * x)));
+    for whole in spans {
+        for top in whole.rows.clone().step_by(height) {
+            cancel.check()?;
+            let span = Span { rows: top..whole.rows.end.min(top + height), ..*whole };
+            trail.visit(span.block, span.rows.clone());
+            let x = rows_with_intercept(matrix, &span);
+            let roots = root_weights(request, softening, &span, &x, shape.outputs());
+            let start = tile.len();
+            tile.resize(start + span.rows.len() * side, T::of(0.0));
+            dispatch!(simd::level(), _ => write_products(&roots, &x, 1 + shape.columns, &mut tile[start..], side));
+            if tile.len() >= height * side {
+                total.add_gram(&tile, side, side, &mut scratch, threads);
+                tile.clear();
             }
         }
-        total.add_gram(&across, side, side, &mut scratch, Threads::for_side(side));
-        across.clear();
-        for (block, within) in blocks.iter_mut().zip(&mut within) {
-            block.add_gram(within, width, width, &mut scratch, Threads::for_side(width));
-            within.clear();
-        }
     }
-    total.values.iter_mut().for_each(|entry| *entry = -*entry);
-    for a in 0..side {
-        let own = blocks[a / width].row(a % width);
-        total.row_mut(a)[..own.len()].copy_from_slice(own);
+    if !tile.is_empty() {
+        total.add_gram(&tile, side, side, &mut scratch, threads);
     }
     Ok(total)
+}
+
+/// [1, all columns] for each row, in working units.
+fn rows_with_intercept(matrix: &Matrix, span: &Span) -> Vec<f64> {
+    let width = 1 + matrix.shape().columns;
+    let dense = &span.block.dense;
+    let mut x = vec![0.0; span.rows.len() * width];
+    dense.gather(span.rows.clone(), &dense.frame.to(matrix.frame()), &mut x[1..], width);
+    for (row, x) in span.rows.clone().zip(x.chunks_mut(width)) {
+        x[0] = 1.0;
+        if let Some(sparse) = &span.block.sparse {
+            sparse.for_each_in(row, |j, value| x[1 + dense.columns + j] = value);
+        }
+    }
+    x
+}
+
+/// p·√(s / Σp) for each row and class. Σp exceeds 1 where the label's p has been raised.
+fn root_weights(request: &Request, softening: f64, span: &Span, x: &[f64], classes: usize) -> Vec<f64> {
+    let rows = span.rows.len();
+    let width = x.len() / rows;
+    let mut roots = vec![0.0; rows * classes];
+    let w = view(request.coefficients, classes, width, width);
+    let logits = view_mut(&mut roots, rows, classes, classes);
+    linalg::multiply(logits, view(x, rows, width, width), w.transpose(), Threads::One);
+    for (row, p) in span.rows.clone().zip(roots.chunks_mut(classes)) {
+        softmax(p);
+        let label = span.block.labels[row] as usize;
+        let is_misclassified = softening > 0.0 && p.iter().any(|&other| other > p[label]);
+        let extra = if is_misclassified { softening * softening::extra_probability(p[label]) } else { 0.0 };
+        p[label] += extra;
+        let weight = if span.block.is_in(request.held_out, row) { 0.0 } else { span.block.weight(row) };
+        let factor = (weight / (1.0 + extra)).sqrt();
+        for p in p {
+            *p *= factor;
+        }
+    }
+    roots
+}
+
+/// Writes roots ⊗ x for each row.
+#[inline(always)]
+fn write_products<T: Real>(roots: &[f64], x: &[f64], width: usize, out: &mut [T], side: usize) {
+    // Products too small to matter would be subnormal, and slow.
+    let least = (-T::EXP_LIMIT / 2.0).exp();
+    for ((out, roots), x) in out.chunks_mut(side).zip(roots.chunks(side / width)).zip(x.chunks(width)) {
+        for (out, &root) in out.chunks_mut(width).zip(roots) {
+            let root = if root > least { root } else { 0.0 };
+            for (out, x) in out.iter_mut().zip(x) {
+                *out = T::of(root * x);
+            }
+        }
+    }
 }

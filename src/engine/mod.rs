@@ -9,9 +9,11 @@ pub mod cpu;
 pub mod fallback;
 pub mod folds;
 pub mod gpu;
+pub mod packed;
 mod parcel;
 pub mod reference;
 pub mod sketch;
+pub mod softening;
 
 pub use parcel::Parcel;
 pub use sketch::{Head, Sampling, Sketch};
@@ -135,11 +137,13 @@ pub struct Gram<'a> {
     pub groups: Option<&'a Groups>,
     /// With many classes: the whole Hessian from all rows, with the block Σ s·pₖ(δₖₗ − pₗ)·xxᵀ for classes k and l.
     pub by_class: bool,
+    /// The share of [`softening`] in that whole Hessian.
+    pub softening: f64,
 }
 
 impl Gram<'_> {
     /// Every row, column and class.
-    pub const EXACT: Self = Self { rate: f64::INFINITY, seed: 0, groups: None, by_class: true };
+    pub const EXACT: Self = Self { rate: f64::INFINITY, seed: 0, groups: None, by_class: true, softening: 0.0 };
 
     fn side(&self, shape: &Shape) -> usize {
         1 + self.groups.map_or(shape.columns, |groups| groups.count)

@@ -17,7 +17,7 @@ enum Wanted {
     LargestLogit,
     Gradient,
     Curvature,
-    Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool },
+    Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool, softening: f64 },
     Sketch { rate: f64, seed: u32, head: Head },
 }
 
@@ -28,8 +28,8 @@ impl Parcel {
             Want::LargestLogit => Wanted::LargestLogit,
             Want::Gradient => Wanted::Gradient,
             Want::Curvature => Wanted::Curvature,
-            Want::Gram(Gram { rate, seed, groups, by_class }) => {
-                Wanted::Gram { rate, seed, groups: groups.cloned(), by_class }
+            Want::Gram(Gram { rate, seed, groups, by_class, softening }) => {
+                Wanted::Gram { rate, seed, groups: groups.cloned(), by_class, softening }
             }
             Want::Sketch(Sampling { rate, seed, head }) => Wanted::Sketch { rate, seed, head: head.clone() },
         };
@@ -47,8 +47,8 @@ impl Parcel {
             Wanted::LargestLogit => Want::LargestLogit,
             Wanted::Gradient => Want::Gradient,
             Wanted::Curvature => Want::Curvature,
-            Wanted::Gram { rate, seed, ref groups, by_class } => {
-                Want::Gram(Gram { rate, seed, groups: groups.as_ref(), by_class })
+            Wanted::Gram { rate, seed, ref groups, by_class, softening } => {
+                Want::Gram(Gram { rate, seed, groups: groups.as_ref(), by_class, softening })
             }
             Wanted::Sketch { rate, seed, ref head } => Want::Sketch(Sampling { rate, seed, head }),
         };

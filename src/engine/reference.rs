@@ -1,7 +1,7 @@
 //! The plain formulas, one row at a time in f64. Every other engine is tested against this one.
 
 use super::sketch::{EXTRA_PAIRS, Pair, SketchPart};
-use super::{Cancel, Engine, Gram, Groups, Request, Sampling, Sums, Want};
+use super::{Cancel, Engine, Gram, Groups, Request, Sampling, Sketch, Sums, Want, softening};
 use crate::linalg::Symmetric;
 use crate::matrix::{Block, Matrix, Shape, Span};
 use crate::{Result, random};
@@ -49,7 +49,7 @@ impl Reference {
         sums.gram = Symmetric::zeros(
             request.want.gram(shape).map_or(if whole { shape.parameters() } else { 0 }, |gram| gram.side(shape)),
         );
-        let mut sketch = SketchPart::default();
+        let mut sketch = Vec::new();
         for (&Span { block, base, .. }, row) in
             spans.iter().flat_map(|span| span.rows.clone().map(move |row| (span, row)))
         {
@@ -91,11 +91,20 @@ impl Reference {
                     pairs_of_many(sampling, base + row, s, &p, y as usize, q[y as usize])
                 };
                 if !pairs.is_empty() {
-                    add_to_sketch(&mut sketch, sampling, &x, &pairs);
+                    let is_misclassified = pairs[0].class != y.round() as u32;
+                    add_to_sketch(&mut sketch, sampling, &x, &pairs, is_misclassified);
                 }
-            } else if whole {
+            } else if let Want::Gram(gram) = request.want
+                && whole
+            {
+                // With weights w, the curvature is diag(w) − wwᵀ/Σw.
+                let label = y as usize;
+                let is_misclassified = p.iter().any(|&other| other > p[label]);
+                let extra = if is_misclassified { gram.softening * softening::extra_probability(p[label]) } else { 0.0 };
+                let weight = |k: usize| if k == label { p[k] + extra } else { p[k] };
+                let others = |k: usize| if k == label { q[k] } else { q[k] + extra };
                 for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {
-                    let curvature = s * p[k] * if k == l { q[k] } else { -p[l] };
+                    let curvature = s * weight(k) / (1.0 + extra) * if k == l { others(k) } else { -weight(l) };
                     add_outer_product(&mut sums.gram, (k * width, l * width), curvature, &x);
                 }
             } else if let Want::Gram(gram) = request.want
@@ -104,9 +113,7 @@ impl Reference {
                 add_outer_product(&mut sums.gram, (0, 0), h.max(1.0 / gram.rate), &grouped(x, gram));
             }
         }
-        if sketch.rows() > 0 {
-            sums.sketch.push(sketch);
-        }
+        sums.sketch = sketch;
         Ok(sums)
     }
 
@@ -195,7 +202,11 @@ fn pairs_of_many(sampling: Sampling, row: usize, s: f64, p: &[f64], label: usize
     pairs
 }
 
-fn add_to_sketch(sketch: &mut SketchPart, sampling: Sampling, x: &Row, pairs: &[Pair]) {
+fn add_to_sketch(sketch: &mut Sketch, sampling: Sampling, x: &Row, pairs: &[Pair], is_misclassified: bool) {
+    if sketch.is_empty() {
+        sketch.push(SketchPart::with_capacity(sampling.head, 0));
+    }
+    let sketch = &mut sketch[0];
     let mut head = vec![0.0; sampling.head.stride()];
     for &(j, x) in &x[1..] {
         match sampling.head.place_of(j - 1) {
@@ -203,8 +214,7 @@ fn add_to_sketch(sketch: &mut SketchPart, sampling: Sampling, x: &Row, pairs: &[
             None => sketch.push_entry(j - 1, x),
         }
     }
-    sketch.head.extend(head);
-    sketch.end_row(pairs);
+    sketch.end_row(&mut head, sampling.head, pairs, is_misclassified);
 }
 
 fn grouped(x: Row, gram: Gram) -> Row {

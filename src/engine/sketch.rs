@@ -7,9 +7,9 @@
 //! A pair weighs q = rate·s·p / (its chance of being kept). For a direction that moves a row's logits by u, the row
 //! adds Σ q·(u − ū)² / rate to the curvature, where ū = Σ q·u / Σ q.
 
+use super::packed::{PackedRows, ROW_MULTIPLE};
 use crate::matrix::Shape;
 use crate::random;
-use crate::simd::MAX_LANES;
 use serde::{Deserialize, Serialize};
 
 /// A drawn row keeps one other class, and this many more for each unit of `missed`. With fewer, the curvature
@@ -40,6 +40,8 @@ pub struct Head {
     columns: Vec<u32>,
     /// Each column's place in `columns`, up to the last that has one.
     places: Vec<u32>,
+    /// What each place is multiplied by before it is packed, so that all have about the same size.
+    scales: Vec<f32>,
 }
 
 impl Head {
@@ -54,7 +56,20 @@ impl Head {
         for (place, &column) in columns.iter().enumerate() {
             places[column as usize] = place as u32;
         }
-        Self { columns, places }
+        let scales = vec![1.0; columns.len().next_multiple_of(ROW_MULTIPLE)];
+        Self { columns, places, scales }
+    }
+
+    /// Takes a positive size for each column of the data, such as its root mean square.
+    pub fn rescale(&mut self, size: impl Fn(usize) -> f64) {
+        for (scale, &column) in self.scales.iter_mut().zip(&self.columns) {
+            *scale = (1.0 / size(column as usize)).clamp(1e-15, 1e15) as f32;
+        }
+    }
+
+    /// The factor of each place, from working units to those that are stored.
+    pub fn scales(&self) -> &[f32] {
+        &self.scales
     }
 
     /// The column in each place.
@@ -64,7 +79,7 @@ impl Head {
 
     /// The length of a stored row, which is padded with zeros to whole vectors.
     pub fn stride(&self) -> usize {
-        self.columns.len().next_multiple_of(MAX_LANES)
+        self.columns.len().next_multiple_of(ROW_MULTIPLE)
     }
 
     /// `None` for a column of the tail.
@@ -100,28 +115,42 @@ pub type Sketch = Vec<SketchPart>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SketchPart {
     /// [`Head::stride`] values for each row.
-    pub head: Vec<f32>,
+    pub head: PackedRows,
+    /// For each row, whether its label is not its top class. The label is then its second pair.
+    pub misclassified: Vec<bool>,
     tail: Vec<Entry>,
     tail_starts: Vec<u32>,
     pairs: Vec<Pair>,
     pair_starts: Vec<u32>,
 }
 
-impl Default for SketchPart {
-    fn default() -> Self {
-        Self { head: Vec::new(), tail: Vec::new(), tail_starts: vec![0], pairs: Vec::new(), pair_starts: vec![0] }
-    }
-}
-
 impl SketchPart {
+    /// No rows, and room for this many bytes of their heads.
+    pub fn with_capacity(head: &Head, bytes: usize) -> Self {
+        Self {
+            head: PackedRows::with_capacity(head.stride(), bytes),
+            misclassified: Vec::new(),
+            tail: Vec::new(),
+            tail_starts: vec![0],
+            pairs: Vec::new(),
+            pair_starts: vec![0],
+        }
+    }
+
     /// Adds to the tail of the row that is being written.
     #[inline]
     pub fn push_entry(&mut self, column: usize, value: f64) {
         self.tail.push(Entry { index: column as u32, value: value as f32 });
     }
 
-    /// Ends that row. Its top class comes first.
-    pub fn end_row(&mut self, pairs: &[Pair]) {
+    /// Ends that row, given its head in working units, which is used up. Its top class comes first.
+    #[inline(always)]
+    pub fn end_row(&mut self, values: &mut [f32], head: &Head, pairs: &[Pair], is_misclassified: bool) {
+        for (value, scale) in values.iter_mut().zip(&head.scales) {
+            *value *= scale;
+        }
+        self.head.push(values);
+        self.misclassified.push(is_misclassified);
         self.pairs.extend_from_slice(pairs);
         self.pair_starts.push(self.pairs.len() as u32);
         self.tail_starts.push(self.tail.len() as u32);
@@ -151,6 +180,6 @@ impl SketchPart {
 
     /// About the memory that it takes.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.head[..]) + size_of_val(&self.tail[..]) + size_of_val(&self.pairs[..]) + 8 * self.rows()
+        size_of_val(self.head.words()) + size_of_val(&self.tail[..]) + size_of_val(&self.pairs[..]) + 8 * self.rows()
     }
 }

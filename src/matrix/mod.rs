@@ -196,8 +196,9 @@ impl Matrix {
     /// How many pieces to use when each has `outputs` sums of its own to clear and to add.
     /// That depends on the number of threads only where such sums rival the data in size.
     pub fn pieces_for(&self, outputs: usize) -> usize {
-        let work = (self.shape.values() + 8 * self.shape.rows) * self.shape.outputs().div_ceil(2);
-        match work / (256 * outputs).max(1 << 17) {
+        let one_output = self.shape.values() + 8 * self.shape.rows;
+        let work = one_output * self.shape.outputs().div_ceil(2);
+        match one_output * self.shape.outputs().div_ceil(16) / (256 * outputs).max(1 << 17) {
             few if few < 16 && outputs > 1 << 12 => (work / (4 * outputs)).clamp(1, rayon::current_num_threads()),
             pieces => pieces.clamp(1, 256),
         }

@@ -27,7 +27,7 @@ pub fn aliased(
     let (zero, weight) = (vec![0.0; engine.shape().parameters()], engine.shape().weight());
     // Columns that are independent in a sample are independent in the data. Most data is cleared this way.
     let rate = gram_rate(engine, weight / 4.0);
-    let gram = Gram { rate, seed: crate::random::derive(settings.seed, 1), groups: None, by_class: false };
+    let gram = Gram { rate, seed: crate::random::derive(settings.seed, 1), by_class: false, ..Gram::EXACT };
     let mut point = objective.finite_at(&zero, Want::Gram(gram))?;
     point.hx = point.gram.row(0).to_vec();
     point.hxx = (0..point.gram.side).map(|j| point.gram.at(j, j)).collect();

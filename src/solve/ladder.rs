@@ -68,7 +68,7 @@ impl Ladder {
     pub fn new(engine: &dyn Engine, problem: &Problem) -> Self {
         let mut sizes = Sizes::new(engine.shape().clone(), engine.speed());
         let mut forms = sizes.forms(!problem.lasso.is_empty());
-        let cheap = CHEAP_RUNG * sizes.pass().max(costs::NEGLIGIBLE);
+        let cheap = knob("CR", CHEAP_RUNG) * sizes.pass().max(costs::NEGLIGIBLE);
         // Steps on a sketch cost more than those on a Gram matrix, however cheap its preconditioner is.
         if forms[0] != Form::GroupedGram {
             let rung = forms.iter().rposition(|&form| sizes.price(form) <= cheap).unwrap_or(0);
@@ -157,7 +157,7 @@ impl Ladder {
 
 /// Whether the rows are so sparse, and the parameters so many, that few rows bear on each.
 pub fn suits_dual_ascent(shape: &Shape) -> bool {
-    let has_few_rows = shape.rows as f64 <= knob("DU", 4.0) * shape.parameters() as f64;
+    let has_few_rows = shape.sparse_values as f64 <= knob("DU", 16.0) * shape.parameters() as f64;
     shape.dense_columns == 0 && !shape.is_mostly_dense() && shape.parameters() > MOST_PARAMETERS && has_few_rows
 }
 
@@ -216,7 +216,7 @@ impl Sizes {
         let entries = self.shape.entries_per_row();
         let head = self.head_width();
         // A draw brings a pair, and a row too until all are drawn. A pair's tail is stored again for its output.
-        let row_bytes = 4.0 * head + 8.0 * entries;
+        let row_bytes = 2.0 * head + 8.0 * entries;
         let pair_bytes = 80.0 + 24.0 * entries;
         let most = (room / (row_bytes + pair_bytes)).max((room - rows * row_bytes) / pair_bytes);
         // Many draws fall on a pair that is certain already, so more than there are pairs can still bring new ones.

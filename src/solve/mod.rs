@@ -245,3 +245,9 @@ pub fn first_gradient(engine: &dyn Engine, problem: &Problem, settings: Settings
 pub fn descend(engine: &dyn Engine, problem: &Problem, descent: &Descent, settings: Settings) -> Result<Solution> {
     descent::minimise(Objective::new(engine, problem, settings), descent)
 }
+
+pub struct Lap(&'static str, f64);
+pub static LAPS: std::sync::Mutex<std::collections::BTreeMap<&'static str, (f64, usize)>> = std::sync::Mutex::new(std::collections::BTreeMap::new());
+pub fn lap(name: &'static str) -> Lap { Lap(name, clock()) }
+impl Drop for Lap { fn drop(&mut self) { let mut l = LAPS.lock().unwrap(); let e = l.entry(self.0).or_default(); e.0 += clock() - self.1; e.1 += 1; } }
+pub fn laps() { if knob("L", 0.0) > 0.0 { eprintln!("  total {:.0}: {}", clock(), LAPS.lock().unwrap().iter().map(|(k, v)| format!("{k} {:.0}/{}", v.0, v.1)).collect::<Vec<_>>().join(", ")); } }

@@ -45,6 +45,7 @@ pub struct Solver<'a> {
     /// The fall of F in each step, and that of ln gap on average over the last few.
     gains: Vec<f64>,
     pace: f64,
+    softening: f64,
     last_step: Option<LastStep>,
 }
 
@@ -55,6 +56,7 @@ struct Build {
     shortened_steps: usize,
     /// About how far a typical logit has moved.
     drift: f64,
+    is_softened: bool,
 }
 
 impl<'a> Solver<'a> {
@@ -74,6 +76,7 @@ impl<'a> Solver<'a> {
             build: Build::default(),
             gains: Vec::new(),
             pace: 1.0,
+            softening: if start.to_beat.is_none() { knob("N0", 1.0) } else { 0.0 },
             last_step: None,
         };
         solver.rebuild_here()?;
@@ -155,6 +158,8 @@ impl<'a> Solver<'a> {
             if knob("V", 0.0) > 0.0 {
                 eprintln!("{:7.1} ms {:3} {:?} F {:.10} gap {:.2e} h {:.0} pivot {:.1e} {:?}", super::clock(), self.objective.iterations(), self.ladder.form(), self.point.value, step.gap / self.point.value, self.total_curvature, self.curvature.smallest_pivot(), self.objective.precision);
             }
+            let share = step.gap / self.point.value;
+            self.softening = if share > knob("NE", 1e-4) && step.gap > allowed_gap { (knob("NC", 1.0) * share.powf(knob("NP", 1.0))).min(knob("N0", 1.0)) } else { 0.0 };
             match self.judge(&step, allowed_gap, goal)? {
                 Verdict::Converged => return Ok(Status::Converged),
                 Verdict::Separated => return Ok(Status::Separated),
@@ -196,7 +201,7 @@ impl<'a> Solver<'a> {
 
     /// Whether the curvature is the exact Hessian at this very point.
     fn is_exact(&self) -> bool {
-        self.ladder.form() == Form::Exact && self.build.steps == 0
+        self.ladder.form() == Form::Exact && self.build.steps == 0 && !self.build.is_softened
     }
 
     fn smallest_pivot(&self) -> f64 {
@@ -204,6 +209,7 @@ impl<'a> Solver<'a> {
     }
 
     fn judge(&mut self, step: &Step, allowed_gap: f64, goal: Goal) -> Result<Verdict> {
+let _lap = crate::solve::lap("judge");
         if step.is_truncated {
             return Ok(Verdict::Continue);
         }
@@ -246,9 +252,10 @@ impl<'a> Solver<'a> {
         // The diagonal is only compared between the last two points.
         let is_near_the_end = step.gap < 1e4 * allowed_gap;
         let order = self.order(change != Change::Keep, self.watches_diagonal && is_near_the_end);
+        self.curvature.release();
         let want = self.curvature.want(order);
         let Some(accepted) = line_search::search(&mut self.objective, &self.point, &step.direction, step.slope, want)? else {
-            if change != Change::Keep {
+            if change != Change::Keep || form.is_sketch() {
                 self.rebuild_here()?;
             }
             return Ok(false);
@@ -261,7 +268,8 @@ impl<'a> Solver<'a> {
         });
         self.gains.push(accepted.gain);
         self.build.steps += 1;
-        self.build.shortened_steps += usize::from(accepted.length < 1.0);
+        let was_shortened = accepted.length < 1.0;
+        self.build.shortened_steps += usize::from(was_shortened);
         self.build.drift += accepted.length * typical_move;
         if knob("V", 0.0) > 0.0 {
             eprintln!("    length {:.2} ratio {:.2} steady {:?}", accepted.length, accepted.curvature_ratio, self.last_step.unwrap().is_steady);
@@ -272,6 +280,9 @@ impl<'a> Solver<'a> {
         let Accepted { point, .. } = accepted;
         self.objective.record(&point);
         self.move_to(point, order)?;
+        if form.is_sketch() {
+            self.build.shortened_steps = usize::from(was_shortened);
+        }
         Ok(true)
     }
 
@@ -288,7 +299,7 @@ impl<'a> Solver<'a> {
         self.account.spent_since_build += work;
         self.account.expected = steps_left.max(if is_cheap_newton { 2.0 } else { 0.0 }) * work;
         self.account.is_stale = is_cheap_newton || is_unsteady || self.build.drift + typical_move > 0.05 + (knob("DR", 0.25) * price_in_steps).min(knob("DM", 1.0));
-        self.account.is_understated = self.build.shortened_steps >= 2 || self.curvature.understatement() > knob("US", 1.3);
+        self.account.is_understated = self.build.shortened_steps >= if self.ladder.form().is_sketch() { knob("SH", 1.0) as usize } else { 2 } || (self.curvature.understatement() > knob("US", 1.3) && step.gap < knob("UM", 0.01) * self.point.value);
     }
 
     fn apply(&mut self, change: Change) -> Result<()> {
@@ -313,7 +324,9 @@ impl<'a> Solver<'a> {
     fn order(&mut self, rebuild: bool, diagonal: bool) -> Order {
         self.draws += 1;
         let seed = random::derive(self.objective.settings.seed, self.draws);
-        Order { rebuild, diagonal, rate: self.ladder.rate(self.total_curvature), seed }
+        let can_soften = self.ladder.form().is_sketch() || self.objective.shape().outputs() > 1;
+        let softening = if can_soften { self.softening } else { 0.0 };
+        Order { rebuild, diagonal, rate: self.ladder.rate(self.total_curvature), seed, softening }
     }
 
     /// Evaluates the point again, and builds the curvature there.
@@ -330,7 +343,7 @@ impl<'a> Solver<'a> {
         if !order.rebuild {
             return Ok(());
         }
-        self.build = Build::default();
+        self.build = Build { is_softened: order.softening > 0.0, ..Build::default() };
         self.account.spent_since_build = 0.0;
         if self.objective.can_use_f64() && (self.smallest_pivot() < LEAST_F32_PIVOT || self.has_underflowed()) {
             self.objective.use_f64();

@@ -65,6 +65,7 @@ impl<'a> Objective<'a> {
     }
 
     fn pass(&mut self, coefficients: &[f64], want: Want) -> Result<Sums> {
+let _lap = crate::solve::lap("pass");
         self.passes += 1.0;
         self.engine.sum(Request { precision: self.precision, ..Request::new(coefficients, want) }, self.settings.cancel)
     }

@@ -82,6 +82,7 @@ pub fn with_enough_precision(options: &Options, attempt: impl Fn(bool) -> Result
 
 /// Reads and encodes the data, and gives its rows the weights and folds that the options ask for.
 pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Encoded> {
+let _lap = crate::solve::lap("prepare");
     options.check()?;
     let mut encoded = encode::encode(
         source,

@@ -12,6 +12,7 @@ use crate::stats::Covariance;
 use rayon::prelude::*;
 
 pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> {
+let _lap = crate::solve::lap("result");
     let (encoded, shape, problem) = (task.encoded, task.engine.shape(), &setup.problem);
     let (frame, width, weight) = (encoded.matrix.frame(), 1 + shape.columns, shape.weight());
     let is_penalised = setup.penalty.lambda > 0.0 && setup.penalty.columns.is_none();

@@ -6,11 +6,12 @@ use crate::engine::sketch::{EXTRA_PAIRS, Pair, SketchPart};
 use crate::engine::{Gram, Sampling, Sketch};
 use crate::matrix::{Affine, Span};
 use crate::random;
-use crate::simd::{self, MAX_LANES, Real, Vector};
+use crate::simd::{self, Real, Vector};
 use fearless_simd::prelude::*;
 
-/// A sketch's part ends at about this size, so that it never has to grow by much and threads can share the parts out.
-const PART_BYTES: usize = 1 << 19;
+/// A sketch's part ends at about this size, so that two stay in a core's cache and threads can share the parts out.
+const PART_BYTES: usize = 3 << 17;
+const ROWS_PER_COPY: usize = 8;
 
 /// What one request has drawn from one piece.
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Draws<'a> {
     /// The tile's drawn rows, and the pairs of each of its rows.
     drawn: Vec<usize>,
     pairs: Vec<Vec<Pair>>,
+    /// Room for heads on their way to being packed.
+    heads: Vec<f32>,
 }
 
 impl<'a> Draws<'a> {
@@ -115,32 +118,31 @@ impl<'a> Draws<'a> {
     }
 
     /// Copies the rows whose pairs were just drawn into the sketch.
+    #[inline(always)]
     pub fn copy_rows(&mut self, span: &Span, affine: &Affine, sampling: Sampling) {
-        if self.drawn.is_empty() {
-            return;
-        }
         let stride = sampling.head.stride();
-        if self.sketch.last().is_none_or(|part| part.bytes() >= PART_BYTES) {
-            let mut part = SketchPart::default();
-            part.head.reserve(if stride > 0 { PART_BYTES / 4 + TILE_ROWS * stride } else { 0 });
-            self.sketch.push(part);
-        }
-        let part = self.sketch.last_mut().expect("a part");
-        let start = part.head.len();
-        part.head.resize(start + self.drawn.len() * stride, 0.0);
-        let rows = self.drawn.iter().map(|i| span.rows.start + i);
-        span.block.dense.gather(rows, affine, &mut part.head[start..], stride.max(MAX_LANES));
-        for (number, &i) in self.drawn.iter().enumerate() {
-            if let Some(sparse) = &span.block.sparse {
-                sparse.for_each_in(span.rows.start + i, |j, x| {
-                    let column = span.block.dense.columns + j;
-                    match sampling.head.place_of(column) {
-                        Some(place) => part.head[start + number * stride + place] = x as f32,
-                        None => part.push_entry(column, x),
-                    }
-                });
+        let dense = &span.block.dense;
+        let part_bytes = crate::solve::knob("PB", PART_BYTES as f64) as usize;
+        self.heads.resize(ROWS_PER_COPY * stride, 0.0);
+        for drawn in self.drawn.chunks(ROWS_PER_COPY) {
+            if self.sketch.last().is_none_or(|part| part.bytes() >= part_bytes) {
+                self.sketch.push(SketchPart::with_capacity(sampling.head, part_bytes + 2 * ROWS_PER_COPY * stride));
             }
-            part.end_row(&self.pairs[i]);
+            let part = self.sketch.last_mut().expect("a part");
+            dense.gather(drawn.iter().map(|i| span.rows.start + i), affine, &mut self.heads, stride.max(1));
+            for (number, &i) in drawn.iter().enumerate() {
+                let row = span.rows.start + i;
+                let head = &mut self.heads[number * stride..][..stride];
+                if let Some(sparse) = &span.block.sparse {
+                    head[dense.columns..].fill(0.0);
+                    sparse.for_each_in(row, |j, x| match sampling.head.place_of(dense.columns + j) {
+                        Some(place) => head[place] = x as f32,
+                        None => part.push_entry(dense.columns + j, x),
+                    });
+                }
+                let is_misclassified = self.pairs[i][0].class != (span.block.labels[row] + 0.5) as u32;
+                part.end_row(head, sampling.head, &self.pairs[i], is_misclassified);
+            }
         }
     }
 }

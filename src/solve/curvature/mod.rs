@@ -21,7 +21,7 @@ use sketched::{Kind, Sketched};
 pub fn for_rung(ladder: &Ladder, objective: &mut Objective, theta: &[f64], point: Option<&Point>) -> Result<Box<dyn Curvature>> {
     let shape = objective.shape();
     let mut measured = Point::default();
-    let needs_diagonal = ladder.form() == Form::GroupedGram || (1..shape.sparse_columns()).contains(&ladder.frequent_columns());
+    let needs_diagonal = ladder.form() == Form::GroupedGram || ladder.frequent_columns() > 0;
     let point = match point {
         Some(point) if !point.hxx.is_empty() => point,
         _ => {
@@ -42,7 +42,10 @@ pub fn for_rung(ladder: &Ladder, objective: &mut Objective, theta: &[f64], point
         Form::BlockSketch => Kind::Blocks,
         Form::DualAscent => unreachable!("it is on no ladder"),
     };
-    let head = Head::new(shape, &most_frequent(shape, point, ladder.frequent_columns()));
+    let mut head = Head::new(shape, &most_frequent(shape, point, ladder.frequent_columns()));
+    if !point.hxx.is_empty() {
+        sketched::scale_head(&mut head, point, &objective.problem, shape.weight());
+    }
     Ok(Box::new(Sketched::new(kind, head, shape.weight())))
 }
 
@@ -67,6 +70,9 @@ pub trait Curvature: Send {
 
     /// Takes from a point what that order brought.
     fn update(&mut self, point: &mut Point, problem: &Problem, order: Order);
+
+    /// Frees what the next update will replace. No step may be asked for until then.
+    fn release(&mut self) {}
 
     /// Goes on with another strength of the penalty.
     fn change_penalty(&mut self, problem: &Problem);
@@ -107,6 +113,8 @@ pub struct Order {
     pub rate: f64,
     /// Chooses the draws.
     pub seed: u32,
+    /// The share of [`softening`](crate::engine::softening) to apply.
+    pub softening: f64,
 }
 
 /// How far an iterative solve should go.

@@ -43,6 +43,7 @@ pub struct Solved {
 /// Stops once a round gains under `tolerance` times what all rounds have. While that is below `small_gain`, the
 /// tolerance is [`ACCURATE`].
 pub fn minimise(matrix: &mut impl Quadratic, coordinates: &[Coordinate], tolerance: f64, small_gain: f64) -> Solved {
+let _lap = crate::solve::lap("prox");
     let mut search = Search { matrix, coordinates, step: vec![0.0; coordinates.len()], products: 0.into() };
     let mut total = 0.0;
     for _ in 0..MOST_ROUNDS {

@@ -88,8 +88,8 @@ impl Probabilities for Logistic {
             let new = old.solved(z, coupling, row.label);
             self.variables[number as usize] = new;
             let variance = old.variance(row.label).max(new.variance(row.label));
-            sweep.gap += f64::from(0.5 * row.weight * variance * (z - old.logit).powi(2));
-            sweep.loss += f64::from(row.weight * new.variance(row.label));
+            let gap = 0.5 * variance * (z - old.logit).powi(2);
+            sweep.add(row.weight * gap, row.weight * new.variance(row.label));
 
             let change = row.weight * (new.residual - old.residual);
             residual_sum += change;

@@ -21,12 +21,15 @@ use softmax::Softmax;
 const SAFETY: f64 = 1.0;
 /// The rounding of f32 shows in a gap below this share of F.
 const LEAST_TOLERANCE: f64 = 1e-7;
-/// Newton's method costs about as much as this many sweeps.
-const MOST_SWEEPS: f64 = 250.0;
+/// Newton's method costs about as much as this many sweeps, each with its partial ones.
+const MOST_SWEEPS: f64 = 120.0;
+/// A partial sweep has at most this share of the rows.
+const PARTIAL_SHARE: f64 = 0.15;
+const MOST_PARTIAL_SWEEPS: usize = 50;
 /// The rate of convergence is measured over this many sweeps.
-const PACE_SWEEPS: usize = 8;
+const PACE_SWEEPS: usize = 5;
 /// The intercept acts as a column with at least this share of a row's squared length.
-const INTERCEPT_SHARE: f64 = 0.1;
+const INTERCEPT_SHARE: f64 = 0.05;
 /// Its part of the gap is an estimate, which a rare class can exceed by about this factor.
 const INTERCEPT_CAUTION: f64 = 10.0;
 /// A row's Newton iteration ends once the error of its last step, in logits, is about this.
@@ -49,6 +52,18 @@ struct Sweep {
     gap: f64,
     /// A lower bound of the loss.
     loss: f64,
+    /// For each visit, how much another one is expected to bring.
+    urgencies: Vec<f32>,
+}
+
+impl Sweep {
+    /// Takes a row's gap and α(1 − α), both weighted.
+    #[inline(always)]
+    fn add(&mut self, gap: f32, variance: f32) {
+        self.gap += f64::from(gap);
+        self.loss += f64::from(variance);
+        self.urgencies.push(gap.sqrt() * variance);
+    }
 }
 
 /// The coefficients that go with α.
@@ -75,6 +90,7 @@ pub struct DualAscent {
 impl DualAscent {
     /// `None` unless the problem is of this kind, and the rows are at hand.
     pub fn new(objective: &Objective) -> Option<Self> {
+let _lap = crate::solve::lap("dnew");
         let shape = objective.shape();
         let outputs = shape.outputs();
         let stride = if outputs == 1 { 1 } else { outputs.next_multiple_of(crate::simd::MAX_LANES) };
@@ -112,13 +128,14 @@ impl DualAscent {
 
     /// Returns whether the tolerance was met. If not, Newton's method is expected to be quicker from here.
     pub fn ascend(&mut self, objective: &mut Objective) -> Result<bool> {
+let _lap = crate::solve::lap("ascend");
         let settings = objective.settings;
         self.primal.intercept_reach = self.intercept_reach(objective) as f32;
         let mut gaps = Vec::new();
+        let mut chances = Vec::new();
         loop {
             settings.cancel.check()?;
-            self.sweeps += 1;
-            random::shuffle(random::derive(settings.seed, self.sweeps), &mut self.order);
+            random::shuffle(self.next_seed(settings.seed), &mut self.order);
             let sweep = self.probabilities.sweep(&self.rows, &self.order, &mut self.primal);
             objective.passes += 1.0;
 
@@ -138,7 +155,47 @@ impl DualAscent {
                 return Ok(false);
             }
             linalg::add_scaled(-f64::from(*intercept_reach), &self.primal.residual_sums, &mut self.primal.multipliers);
+            // The first sweep's gaps say nothing, since α starts at the labels.
+            if gaps.len() > 1 {
+                self.update_chances(&sweep.urgencies, &mut chances);
+                objective.passes += self.revisit(&chances, settings.seed);
+            }
         }
+    }
+
+    fn next_seed(&mut self, seed: u64) -> u32 {
+        self.sweeps += 1;
+        random::derive(seed, self.sweeps)
+    }
+
+    /// Each row's chance of being in a partial sweep. A single visit's urgency is noisy, so the earlier ones count too.
+    fn update_chances(&self, urgencies: &[f32], chances: &mut Vec<f32>) {
+        let mean = urgencies.iter().map(|&urgency| f64::from(urgency)).sum::<f64>() / urgencies.len() as f64;
+        let factor = (knob("DF", PARTIAL_SHARE) / mean) as f32;
+        let kept = if chances.is_empty() { 0.0 } else { 0.5 };
+        chances.resize(urgencies.len(), 0.0);
+        for (&row, urgency) in self.order.iter().zip(urgencies) {
+            let chance = &mut chances[row as usize];
+            *chance = kept * *chance + (1.0 - kept) * factor * urgency;
+        }
+    }
+
+    /// Most of the gap is in a few rows that resemble each other. This spends about a sweep's work on partial sweeps
+    /// over those, and returns the work in sweeps.
+    fn revisit(&mut self, chances: &[f32], seed: u64) -> f64 {
+        let mut work = 0.0;
+        let mut order = Vec::new();
+        for _ in 0..MOST_PARTIAL_SWEEPS {
+            order.clear();
+            random::for_each_drawn(self.next_seed(seed), 0, chances, |row| order.push(row as u32));
+            random::shuffle(self.next_seed(seed), &mut order);
+            self.probabilities.sweep(&self.rows, &order, &mut self.primal);
+            work += order.len() as f64 / chances.len() as f64;
+            if work >= knob("DN", 0.9) {
+                break;
+            }
+        }
+        work
     }
 
     /// A class's intercept has a curvature of about its weight over 4 + s·‖x‖², once the columns have made way for it.
@@ -155,6 +212,7 @@ impl DualAscent {
     }
 
     pub fn theta(&self, objective: &Objective) -> Vec<f64> {
+let _lap = crate::solve::lap("dtheta");
         use rayon::prelude::*;
         // A cache line of the weights holds this many classes of a column.
         const LINE: usize = 16;

@@ -52,8 +52,11 @@ impl Softmax {
 
             let u = &mut self.logarithms[number as usize * stride..][..stride];
             let coupling = row.weight * (primal.weakness * row.squared_length + primal.intercept_reach);
-            sweep.gap += f64::from(row.weight * visit.solve(simd, u, coupling));
-            sweep.loss -= f64::from(row.weight * u[row.label as usize]);
+            let gap = visit.solve(simd, u, coupling);
+            let own = visit.new[row.label as usize].min(1.0);
+            // With many classes, a row whose label is unlikely still has the curvature of the others.
+            sweep.add(row.weight * gap, row.weight * (1.0 - own) * own.max(0.5));
+            sweep.loss -= f64::from(row.weight * (u[row.label as usize] + 1.0 - own));
             visit.find_changes(simd, row.label, row.weight);
             primal.add_changes(entries, &visit.new);
         }

@@ -59,7 +59,7 @@ impl Factored {
 impl Curvature for Factored {
     fn want(&self, order: Order) -> Want<'_> {
         if order.rebuild {
-            Want::Gram(Gram { rate: order.rate, seed: order.seed, groups: self.groups.as_ref(), by_class: true })
+            Want::Gram(Gram { rate: order.rate, seed: order.seed, groups: self.groups.as_ref(), by_class: true, softening: order.softening })
         } else if order.diagonal {
             Want::Curvature
         } else {
@@ -68,11 +68,12 @@ impl Curvature for Factored {
     }
 
     fn update(&mut self, point: &mut Point, problem: &Problem, order: Order) {
+let _lap = crate::solve::lap("factor");
         if !order.rebuild {
             return;
         }
         self.hessian = Hessian::new(point, self.groups.as_ref(), problem, self.weight);
-        self.is_exact = self.groups.is_none() && order.rate.is_infinite();
+        self.is_exact = self.groups.is_none() && order.rate.is_infinite() && order.softening == 0.0;
         if problem.lasso.is_empty() {
             self.factorise(problem);
         }
@@ -92,6 +93,7 @@ impl Curvature for Factored {
     }
 
     fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
+let _lap = crate::solve::lap("fstep");
         let Some(inverse) = &self.inverse else {
             return quadratic::step(&self.hessian, &self.memory, point, problem, limits);
         };

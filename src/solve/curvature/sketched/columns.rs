@@ -84,6 +84,7 @@ struct WorkingSet {
 impl WorkingSet {
     /// The non-zero parameters, and those at zero that violate the conditions for an optimum most.
     fn new(point: &Point, problem: &Problem, weight: f64) -> Self {
+let _lap = crate::solve::lap("working");
         let width = problem.held.len();
         let mut by_output = Vec::new();
         let mut candidates = Vec::new();
@@ -155,14 +156,15 @@ struct Columns {
 
 impl Columns {
     fn new(sketched: &Sketched, working: &WorkingSet, problem: &Problem) -> Self {
+let _lap = crate::solve::lap("cols");
         let members = &sketched.members;
         let is_coupled = members.outputs() > 1;
         let mut couplings = Vec::new();
         let mut rows = 0;
         if is_coupled {
-            for part in &members.parts {
+            for (part, &first) in members.parts.iter().zip(&members.first_pairs) {
                 for row in 0..part.rows() {
-                    let weights = part.pairs()[part.pair_span(row)].iter().map(|pair| f64::from(pair.weight));
+                    let weights = members.weights[first..][part.pair_span(row)].iter().map(|&weight| f64::from(weight));
                     let total: f64 = weights.clone().sum();
                     couplings.extend(weights.map(|weight| Coupling { weight, share: weight / total, row: rows }));
                     rows += 1;
@@ -206,7 +208,9 @@ fn columns_of(sketched: &Sketched, output: usize, parameters: &[usize], problem:
         }
     }
 
+    let mut x = vec![0.0; members.stride];
     for member in list {
+        members.unpack_head(member, &mut x);
         let mut push = |place: usize, value: f32| {
             let column = &mut columns[place];
             column.entries.push(Entry { index: member.pair, value });
@@ -215,7 +219,7 @@ fn columns_of(sketched: &Sketched, output: usize, parameters: &[usize], problem:
         };
         push(0, 1.0);
         for &(place, position) in &of_head {
-            push(place, members.head(member)[position]);
+            push(place, x[position]);
         }
         for entry in members.tail(member) {
             let place = places[1 + entry.index as usize];

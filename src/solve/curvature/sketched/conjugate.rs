@@ -16,6 +16,8 @@ pub struct Stop {
     pub small_gain: f64,
     /// The steps after which to give up.
     pub steps: usize,
+    /// This multiple of the preconditioner is added to the matrix.
+    pub damping: f64,
 }
 
 pub struct Solved {
@@ -31,9 +33,12 @@ pub fn solve(
     b: Vec<f32>,
     stop: Stop,
 ) -> Solved {
+let _lap = crate::solve::lap("CG");
     let mut x = vec![0.0; b.len()];
     let mut direction = vec![0.0; b.len()];
     let mut preconditioned = vec![0.0; b.len()];
+    // The preconditioner times the direction.
+    let mut image = vec![0.0; b.len()];
     let mut product = vec![0.0; b.len()];
     let mut residual = b;
     let mut size = f64::INFINITY;
@@ -53,6 +58,11 @@ pub fn solve(
             }
         });
         multiply(&direction, &mut product);
+        if stop.damping > 0.0 {
+            linalg::scale(kept.into(), &mut image);
+            add_scaled(1.0, &residual, &mut image);
+            add_scaled(stop.damping, &image, &mut product);
+        }
         let length = size / dot(&direction, &product);
         if !(length > 0.0 && length.is_finite()) {
             return Solved { x, steps, is_truncated: true };

@@ -38,6 +38,7 @@ pub enum Correlation {
 
 impl Correlation {
     pub fn new(kind: Kind, members: &Members, preconditioner: &Preconditioner) -> Self {
+let _lap = crate::solve::lap("corr");
         match kind {
             Kind::Diagonal => Self::Diagonal,
             Kind::Subspace => Self::Subspace(Subspace::new(members, preconditioner)),
@@ -102,12 +103,21 @@ fn thinned(list: &[Member], count: usize) -> Vec<Member> {
     kept
 }
 
-/// Writes √curvature·(x − mean)·scale.
-fn standardise(members: &Members, member: &Member, scaling: &Scaling, out: &mut [f32]) {
-    let root = member.curvature.sqrt();
-    for ((out, x), (mean, scale)) in out.iter_mut().zip(members.head(member)).zip(scaling.mean.iter().zip(scaling.scale)) {
-        *out = root * (x - mean) * scale;
+/// Writes a row of √curvature·(x − mean)·scale for each member.
+fn standardise(members: &Members, list: &[Member], scaling: &Scaling, out: &mut [f32]) {
+    #[inline(always)]
+    fn write(members: &Members, list: &[Member], scaling: &Scaling, out: &mut [f32]) {
+        let mut x = vec![0.0; members.stride];
+        for (position, (member, out)) in list.iter().zip(out.chunks_mut(scaling.scale.len())).enumerate() {
+            members.packed_head(list.get(position + 1).unwrap_or(member)).prefetch();
+            members.unpack_head(member, &mut x);
+            let root = member.curvature.sqrt();
+            for ((out, x), (mean, scale)) in out.iter_mut().zip(&x).zip(scaling.mean.iter().zip(scaling.scale)) {
+                *out = root * (x - mean) * scale;
+            }
+        }
     }
+    fearless_simd::dispatch!(crate::simd::level(), _ => write(members, list, scaling, out));
 }
 
 fn block(members: &Members, output: usize, scaling: &Scaling) -> Option<Cholesky<f32>> {
@@ -119,9 +129,7 @@ fn block(members: &Members, output: usize, scaling: &Scaling) -> Option<Cholesky
     let count = (knob("BR", BLOCK_ROWS_PER_COLUMN as f64) as usize * width).max(TILE_ROWS);
     for list in thinned(&members.by_output[output], count).chunks(4 * TILE_ROWS) {
         tile.resize(list.len() * width, 0.0);
-        for (member, row) in list.iter().zip(tile.chunks_mut(width)) {
-            standardise(members, member, scaling, row);
-        }
+        standardise(members, list, scaling, &mut tile);
         gram.add_gram(&tile, width, width, &mut scratch, threads);
     }
     // A column that thinning has largely missed still has its own curvature.
@@ -199,17 +207,14 @@ impl Subspace {
 /// Standardised rows, with about as many from each output.
 fn pooled_sample(members: &Members, preconditioner: &Preconditioner) -> Vec<f32> {
     let width = preconditioner.head_width();
-    let mut drawn = Vec::new();
-    for (output, list) in members.by_output.iter().enumerate() {
-        for member in thinned(list, (knob("SN", SUBSPACE_ROWS as f64) as usize).div_ceil(members.outputs())) {
-            drawn.push((output, member));
-        }
-    }
-    let mut sample = vec![0.0; drawn.len() * width];
-    sample.par_chunks_mut(width).zip(&drawn).with_min_len(RUN.div_ceil(width)).for_each(|(row, (output, member))| {
-        standardise(members, member, &preconditioner.scaling(*output), row);
-    });
-    sample
+    let count = (knob("SN", SUBSPACE_ROWS as f64) as usize).div_ceil(members.outputs());
+    let of_output = |(output, list): (usize, &Vec<Member>)| {
+        let drawn = thinned(list, count);
+        let mut rows = vec![0.0; drawn.len() * width];
+        standardise(members, &drawn, &preconditioner.scaling(output), &mut rows);
+        rows
+    };
+    members.by_output.par_iter().enumerate().map(of_output).collect::<Vec<_>>().concat()
 }
 
 /// The leading eigenvectors of YᵀY as rows, and their eigenvalues from the smallest up, by randomised subspace iteration.

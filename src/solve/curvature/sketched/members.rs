@@ -1,10 +1,12 @@
 //! A sketch, with its pairs also listed by output.
 
-use crate::engine::{Head, Sketch};
-use crate::linalg;
+use crate::engine::packed::PackedRow;
+use crate::engine::{Head, Sketch, softening};
+use crate::{linalg, simd};
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 use std::ops::Range;
-use crate::engine::sketch::{Entry, Pair, SketchPart};
+use crate::engine::sketch::{Entry, SketchPart};
 use crate::solve::costs::SketchSize;
 
 /// One pair, as its output lists it.
@@ -23,48 +25,66 @@ pub struct Members {
     pub parts: Sketch,
     /// The number of each part's first pair, and then the number of pairs.
     pub first_pairs: Vec<usize>,
+    /// Each pair's q, softened.
+    pub weights: Vec<f32>,
     pub stride: usize,
+    /// From the stored values of a head to working units.
+    pub units: Vec<f32>,
     pub by_output: Vec<Vec<Member>>,
     /// For each part and row, the curvature of its members together.
     row_curvatures: Vec<Vec<f32>>,
 }
 
 impl Members {
-    pub fn new(parts: Sketch, stride: usize, outputs: usize) -> Self {
-        let mut members = Self { first_pairs: vec![0], stride, by_output: vec![Vec::new(); outputs], ..Self::default() };
-        let mut number = 0;
+    /// `softening` is the share of [`softening`] to apply.
+    pub fn new(parts: Sketch, head: &Head, outputs: usize, softening: f64) -> Self {
+let _lap = crate::solve::lap("members");
+        let mut members = Self {
+            first_pairs: vec![0],
+            stride: head.stride(),
+            units: head.scales().iter().map(|scale| 1.0 / scale).collect(),
+            by_output: vec![Vec::new(); outputs],
+            ..Self::default()
+        };
         for (index, part) in parts.iter().enumerate() {
-            let mut row_curvatures = vec![0.0; part.rows()];
-            for (row, row_curvature) in row_curvatures.iter_mut().enumerate() {
-                let pairs = &part.pairs()[part.pair_span(row)];
-                // The top class is kept out of the sum, so that the others keep their digits beside it.
-                let others: f32 = pairs[1..].iter().map(|pair| pair.weight).sum();
-                let total = pairs[0].weight + others;
-                for (position, pair) in pairs.iter().enumerate() {
-                    if let Some(output) = members.output_of(pair) {
-                        let rest = if position == 0 { others } else { total - pair.weight };
-                        let curvature = pair.weight / total * rest;
-                        *row_curvature += curvature;
-                        members.by_output[output].push(Member { part: index as u32, row: row as u32, pair: number, curvature });
-                    }
-                    number += 1;
-                }
-            }
-            members.row_curvatures.push(row_curvatures);
-            members.first_pairs.push(number as usize);
+            members.add_part(index as u32, part, softening);
         }
         members.parts = parts;
         members
     }
 
-    pub fn outputs(&self) -> usize {
-        self.by_output.len()
+    fn add_part(&mut self, index: u32, part: &SketchPart, softening: f64) {
+        let first = self.weights.len();
+        self.weights.extend(part.pairs().iter().map(|pair| pair.weight));
+        self.first_pairs.push(self.weights.len());
+        let mut row_curvatures = vec![0.0; part.rows()];
+        for (row, row_curvature) in row_curvatures.iter_mut().enumerate() {
+            let span = part.pair_span(row);
+            let weights = &mut self.weights[first + span.start..first + span.end];
+            if softening > 0.0 && part.misclassified[row] {
+                let mass = f64::from(weights.iter().sum::<f32>());
+                weights[1] += (softening * mass * softening::extra_probability(f64::from(weights[1]) / mass)) as f32;
+            }
+            // The top class is kept out of the sum, so that the others keep their digits beside it.
+            let others: f32 = weights[1..].iter().sum();
+            let total = weights[0] + others;
+            for (position, (pair, &weight)) in part.pairs()[span.clone()].iter().zip(&*weights).enumerate() {
+                // The first of two classes is no output: its logit is always zero.
+                let Some(output) = (pair.class as usize).checked_sub(usize::from(self.by_output.len() == 1)) else {
+                    continue;
+                };
+                let rest = if position == 0 { others } else { total - weight };
+                let curvature = weight / total * rest;
+                *row_curvature += curvature;
+                let pair = (first + span.start + position) as u32;
+                self.by_output[output].push(Member { part: index, row: row as u32, pair, curvature });
+            }
+        }
+        self.row_curvatures.push(row_curvatures);
     }
 
-    /// `None` for the first of two classes, whose logit is always zero.
-    #[inline(always)]
-    pub fn output_of(&self, pair: &Pair) -> Option<usize> {
-        (pair.class as usize).checked_sub(usize::from(self.outputs() == 1))
+    pub fn outputs(&self) -> usize {
+        self.by_output.len()
     }
 
     pub fn size(&self) -> SketchSize {
@@ -90,25 +110,7 @@ impl Members {
 
     /// Σ curvature·x² over all members, for the intercept and each column.
     pub fn squares_by_column(&self, head: &Head, width: usize) -> Vec<f32> {
-        let of_share = |parts: Range<usize>| {
-            let mut squares = vec![0.0; width];
-            let mut of_head = vec![0.0; self.stride];
-            for (part, curvatures) in self.parts[parts.clone()].iter().zip(&self.row_curvatures[parts]) {
-                for (row, curvature) in curvatures.iter().enumerate() {
-                    squares[0] += curvature;
-                    for (square, x) in of_head.iter_mut().zip(&part.head[row * self.stride..]) {
-                        *square += curvature * x * x;
-                    }
-                    for entry in part.tail_of(row) {
-                        squares[1 + entry.index as usize] += curvature * entry.value * entry.value;
-                    }
-                }
-            }
-            for (&column, square) in head.columns().iter().zip(of_head) {
-                squares[1 + column as usize] = square;
-            }
-            squares
-        };
+        let of_share = |parts| dispatch!(simd::level(), _ => self.squares_of_parts(parts, head, width));
         let mut shares: Vec<_> = self.shares().into_par_iter().map(of_share).collect();
         let mut total = shares.pop().unwrap_or_else(|| vec![0.0; width]);
         for squares in shares {
@@ -118,8 +120,40 @@ impl Members {
     }
 
     #[inline(always)]
-    pub fn head(&self, member: &Member) -> &[f32] {
-        &self.parts[member.part as usize].head[member.row as usize * self.stride..][..self.stride]
+    fn squares_of_parts(&self, parts: Range<usize>, head: &Head, width: usize) -> Vec<f32> {
+        let mut squares = vec![0.0; width];
+        let mut of_head = vec![0.0; self.stride];
+        let mut x = vec![0.0; self.stride];
+        for (part, curvatures) in self.parts[parts.clone()].iter().zip(&self.row_curvatures[parts]) {
+            for (row, curvature) in curvatures.iter().enumerate() {
+                squares[0] += curvature;
+                part.head.row(row).unpack(&mut x);
+                for (square, x) in of_head.iter_mut().zip(&x) {
+                    *square += curvature * x * x;
+                }
+                for entry in part.tail_of(row) {
+                    squares[1 + entry.index as usize] += curvature * entry.value * entry.value;
+                }
+            }
+        }
+        for ((&column, square), unit) in head.columns().iter().zip(of_head).zip(&self.units) {
+            squares[1 + column as usize] = square * unit * unit;
+        }
+        squares
+    }
+
+    #[inline(always)]
+    pub fn packed_head(&self, member: &Member) -> PackedRow<'_> {
+        self.parts[member.part as usize].head.row(member.row as usize)
+    }
+
+    /// Writes a member's head in working units.
+    #[inline(always)]
+    pub fn unpack_head(&self, member: &Member, out: &mut [f32]) {
+        self.packed_head(member).unpack(out);
+        for (x, unit) in out.iter_mut().zip(&self.units) {
+            *x *= unit;
+        }
     }
 
     #[inline(always)]

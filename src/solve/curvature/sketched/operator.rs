@@ -3,18 +3,16 @@
 //! A vector has a segment for each output: the intercept alone in the first [`HEAD`] places, the head's columns,
 //! then the columns that occur in that output's tail. Each of the three is padded with zeros to whole vectors.
 
+use super::heads::{self, HEAD};
 use super::members::{Member, Members};
 use super::tail::{Tail, UNSEEN};
 use crate::engine::Head;
-use crate::engine::sketch::Pair;
 use crate::linalg::{self, RUN};
 use crate::simd::{self, MAX_LANES};
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 use std::ops::Range;
 
-/// Where the head starts in a segment.
-pub const HEAD: usize = MAX_LANES;
 /// Members whose moments are summed in f32 before they are added to the others'.
 const MEMBERS_PER_SUM: usize = 1_024;
 
@@ -33,6 +31,7 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(members: &Members, head: &Head, columns: usize) -> Self {
+let _lap = crate::solve::lap("operator");
         let tail_of = |places: &mut Vec<u32>, list: &Vec<Member>| Tail::new(members, list, places);
         let lists = members.by_output.par_iter().with_min_len(members.outputs().div_ceil(4 * rayon::current_num_threads()));
         let tails: Vec<Tail> = lists.map_init(|| vec![UNSEEN; columns], tail_of).collect();
@@ -68,12 +67,19 @@ impl Operator {
         fn head_moments(members: &Members, list: &[Member]) -> [Vec<f32>; 2] {
             let mut sums = vec![0.0; HEAD + members.stride];
             let mut squares = sums.clone();
-            for member in list {
+            let mut x = vec![0.0; members.stride];
+            for (position, member) in list.iter().enumerate() {
+                members.packed_head(list.get(position + 2).unwrap_or(member)).prefetch();
+                members.packed_head(member).unpack(&mut x);
                 sums[0] += member.curvature;
-                for ((sum, square), x) in sums[HEAD..].iter_mut().zip(&mut squares[HEAD..]).zip(members.head(member)) {
+                for ((sum, square), x) in sums[HEAD..].iter_mut().zip(&mut squares[HEAD..]).zip(&x) {
                     *sum += member.curvature * x;
                     *square += member.curvature * x * x;
                 }
+            }
+            for ((sum, square), unit) in sums[HEAD..].iter_mut().zip(&mut squares[HEAD..]).zip(&members.units) {
+                *sum *= unit;
+                *square *= unit * unit;
             }
             squares[0] = sums[0];
             [sums, squares]
@@ -152,6 +158,7 @@ impl Operator {
 
     /// out ← (H + diag(ridge))·v
     pub fn multiply(&self, members: &Members, ridge: &[f32], v: &[f32], out: &mut [f32]) {
+let _lap = crate::solve::lap("mult");
         let (responses, head_sums) = self.over_rows::<true>(members, v);
         let threads = self.threads_per_output();
         self.segments(out).enumerate().for_each(|(output, out)| {
@@ -163,7 +170,11 @@ impl Operator {
             });
             let (head, tail) = out.split_at_mut(self.tail_start());
             for sums in &head_sums {
-                linalg::add_scaled(1.0, &sums[output * head.len()..], head);
+                let sums = &sums[output * head.len()..];
+                head[0] += sums[0];
+                for ((out, sum), unit) in head[HEAD..].iter_mut().zip(&sums[HEAD..]).zip(&members.units) {
+                    *out += sum * unit;
+                }
             }
             let list = &members.by_output[output];
             self.tails[output].add_transposed(&|row| responses[list[row].pair as usize], 0..list.len(), tail, threads);
@@ -193,13 +204,23 @@ impl Operator {
     /// response·x over the intercepts and heads.
     fn over_rows<const RESPOND: bool>(&self, members: &Members, v: &[f32]) -> (Vec<f32>, Vec<Vec<f32>>) {
         let tail_logits = self.tail_logits(members, v);
+        let mut heads = Vec::with_capacity(self.outputs() * self.tail_start());
+        for output in 0..self.outputs() {
+            let v = &v[self.segment(output)];
+            heads.extend(&v[..HEAD]);
+            heads.extend(v[HEAD..].iter().zip(&members.units).map(|(v, unit)| v * unit));
+        }
         let shares = members.shares();
         let mut by_pair = vec![0.0; members.pairs()];
         let lengths = shares.iter().map(|parts| members.first_pairs[parts.end] - members.first_pairs[parts.start]);
         let work = split(&mut by_pair, lengths).into_par_iter().zip(&shares).with_max_len(1);
         let head_sums = work.map(|(by_pair, parts)| {
-            let rows = Rows { operator: self, members, parts: parts.clone(), v, tail_logits: &tail_logits };
-            dispatch!(simd::level(), simd => rows.visit::<_, RESPOND>(simd, by_pair))
+            if !self.slots.is_empty() {
+                for (logit, &slot) in by_pair.iter_mut().zip(&self.slots[members.first_pairs[parts.start]..]) {
+                    *logit = tail_logits[slot as usize];
+                }
+            }
+            dispatch!(simd::level(), simd => heads::visit::<_, RESPOND>(simd, members, parts.clone(), &heads, by_pair))
         });
         let head_sums = head_sums.collect();
         (by_pair, head_sums)
@@ -211,99 +232,3 @@ fn split<T>(mut values: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&
     lengths.map(|length| values.split_off_mut(..length).expect("room for all")).collect()
 }
 
-/// One thread's share of a product.
-struct Rows<'a> {
-    operator: &'a Operator,
-    members: &'a Members,
-    parts: Range<usize>,
-    v: &'a [f32],
-    tail_logits: &'a [f32],
-}
-
-impl Rows<'_> {
-    #[inline(always)]
-    fn visit<S: Simd, const RESPOND: bool>(&self, simd: S, by_pair: &mut [f32]) -> Vec<f32> {
-        let Operator { stride, ref starts, ref slots, .. } = *self.operator;
-        let first_pair = self.members.first_pairs[self.parts.start];
-        if !slots.is_empty() {
-            for (logit, &slot) in by_pair.iter_mut().zip(&slots[first_pair..]) {
-                *logit = self.tail_logits[slot as usize];
-            }
-        }
-        let mut sums = vec![0.0; if RESPOND { self.operator.outputs() * (HEAD + stride) } else { 0 }];
-        for index in self.parts.clone() {
-            let part = &self.members.parts[index];
-            let by_pair = &mut by_pair[self.members.first_pairs[index] - first_pair..];
-            for row in 0..part.rows() {
-                let x = &part.head[row * stride..][..stride];
-                let pairs = &part.pairs()[part.pair_span(row)];
-                let u = &mut by_pair[part.pair_span(row)];
-                for (pair, u) in pairs.iter().zip(u.iter_mut()) {
-                    if let Some(output) = self.members.output_of(pair) {
-                        let v = &self.v[starts[output]..][..HEAD + stride];
-                        *u += v[0] + dot(simd, x, &v[HEAD..]);
-                    }
-                }
-                if !RESPOND {
-                    continue;
-                }
-                respond(pairs, u);
-                for (pair, &t) in pairs.iter().zip(u.iter()) {
-                    if let Some(output) = self.members.output_of(pair) {
-                        let sums = &mut sums[output * (HEAD + stride)..][..HEAD + stride];
-                        sums[0] += t;
-                        add_scaled(simd, t, x, &mut sums[HEAD..]);
-                    }
-                }
-            }
-        }
-        sums
-    }
-}
-
-/// Turns a row's u into its responses q·(u − ū). They are taken relative to the top class, whose q may dwarf the rest.
-#[inline(always)]
-fn respond(pairs: &[Pair], u: &mut [f32]) {
-    let top = u[0];
-    let mut total = 0.0;
-    let mut moment = 0.0;
-    for (pair, u) in pairs.iter().zip(u.iter()) {
-        total += pair.weight;
-        moment += pair.weight * (u - top);
-    }
-    let mean = moment / total;
-    for (pair, u) in pairs.iter().zip(u) {
-        *u = pair.weight * ((*u - top) - mean);
-    }
-}
-
-/// For whole vectors.
-#[inline(always)]
-fn dot<S: Simd>(simd: S, x: &[f32], v: &[f32]) -> f32 {
-    if x.is_empty() {
-        return 0.0;
-    }
-    let lanes = S::f32s::LEN;
-    let mut sums = [simd::splat::<f32, S>(simd, 0.0); 4];
-    for (x, v) in x.chunks_exact(4 * lanes).zip(v.chunks_exact(4 * lanes)) {
-        for (i, sum) in sums.iter_mut().enumerate() {
-            *sum = simd::load(simd, x, i * lanes).mul_add(simd::load(simd, v, i * lanes), *sum);
-        }
-    }
-    let done = x.len() - x.len() % (4 * lanes);
-    for (x, v) in x[done..].chunks_exact(lanes).zip(v[done..].chunks_exact(lanes)) {
-        sums[0] = simd::load(simd, x, 0).mul_add(simd::load(simd, v, 0), sums[0]);
-    }
-    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum()
-}
-
-#[inline(always)]
-fn add_scaled<S: Simd>(simd: S, factor: f32, x: &[f32], sums: &mut [f32]) {
-    let lanes = S::f32s::LEN;
-    // This row is in cache, so memory is free to bring a later one.
-    let ahead = x.len().max(512);
-    for (x, sums) in x.chunks_exact(lanes).zip(sums.chunks_exact_mut(lanes)) {
-        simd::prefetch(x.as_ptr().wrapping_add(ahead));
-        simd::store::<f32, S>(simd::load(simd, x, 0).mul_add(factor, simd::load(simd, sums, 0)), sums, 0);
-    }
-}

@@ -2,7 +2,8 @@
 //! A [`Correlation`], which may come from an earlier sketch, then relates the columns of the head.
 
 use super::correlation::Correlation;
-use super::operator::{HEAD, Operator};
+use super::heads::HEAD;
+use super::operator::Operator;
 use crate::linalg;
 use rayon::prelude::*;
 
@@ -37,6 +38,7 @@ impl Scaling<'_> {
 
 impl<'a> Preconditioner<'a> {
     pub fn new(operator: &'a Operator, ridge: &'a [f32], held: &[bool]) -> Self {
+let _lap = crate::solve::lap("pnew");
         let mut mean = operator.zeros();
         let mut inverse = operator.gather(|_, j| if held[j] { 0.0 } else { 1.0 });
         let segments = operator.segments(&mut mean).zip(operator.segments(&mut inverse));
@@ -78,6 +80,7 @@ impl<'a> Preconditioner<'a> {
 
     /// z ← P⁻¹r
     pub fn apply(&mut self, correlation: &Correlation, r: &[f32], z: &mut [f32]) {
+let _lap = crate::solve::lap("papply");
         let operator = self.operator;
         let width = self.head_width();
         for output in 0..operator.outputs() {
