@@ -280,6 +280,6 @@ impl Sizes {
     }
 
     fn entry_price(&self, from: Form, to: Form) -> f64 {
-        if from == Form::GroupedGram { knob("GE", 40.0) * self.pass() } else { knob("CP", 2.0) * self.price(to) }
+        if from == Form::GroupedGram { knob("GE", 40.0) * self.pass() } else { knob("CP", 0.5) * self.price(to) }
     }
 }

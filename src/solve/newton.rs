@@ -159,7 +159,7 @@ impl<'a> Solver<'a> {
                 eprintln!("{:7.1} ms {:3} {:?} F {:.10} gap {:.2e} h {:.0} pivot {:.1e} {:?}", super::clock(), self.objective.iterations(), self.ladder.form(), self.point.value, step.gap / self.point.value, self.total_curvature, self.curvature.smallest_pivot(), self.objective.precision);
             }
             let share = step.gap / self.point.value;
-            self.softening = if share > knob("NE", 1e-4) && step.gap > allowed_gap { (knob("NC", 1.0) * share.powf(knob("NP", 1.0))).min(knob("N0", 1.0)) } else { 0.0 };
+            self.softening = if share > knob("NE", 1e-4) && step.gap > allowed_gap { (knob("NC", 1.0) * share.powf(knob("NP", 0.5))).min(knob("N0", 1.0)) } else { 0.0 };
             match self.judge(&step, allowed_gap, goal)? {
                 Verdict::Converged => return Ok(Status::Converged),
                 Verdict::Separated => return Ok(Status::Separated),

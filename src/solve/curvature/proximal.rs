@@ -1,17 +1,11 @@
 //! The step under an L1 penalty: the minimum of g·s + ½sᵀBs + Σ lassoⱼ|θⱼ + sⱼ|, with exact zeros.
 //!
-//! Coordinate descent finds which parameters are zero. Conjugate gradients then settle the others, however correlated.
-
-use crate::linalg::{add_scaled, dot};
+//! Coordinate descent alone creeps where columns nearly repeat. So it runs forward and back, which makes it symmetric,
+//! and Nesterov's momentum carries it along such valleys. The momentum is dropped whenever the model rises.
 
 /// A parameter at zero joins the working set once its gradient is this share of its L1 strength.
 pub const NEAR_LEAVING: f64 = 0.8;
-/// The tolerance for a model that is cheap to minimise, or whose gain decides whether the fit ends.
-pub const ACCURATE: f64 = 1e-4;
-const MOST_ROUNDS: usize = 100;
-const MOST_CONJUGATE_STEPS: usize = 100;
-/// A move that crosses zeros is halved this often, before it is cut at the first of them.
-const PROJECTED_TRIALS: i32 = 4;
+const MOST_ROUNDS: usize = 2_000;
 
 /// The matrix B, which keeps track of B·s as s changes.
 pub trait Quadratic {
@@ -19,8 +13,8 @@ pub trait Quadratic {
     fn product_at(&self, i: usize) -> f64;
     /// sᵢ ← sᵢ + change
     fn shift(&mut self, i: usize, change: f64);
-    /// B·v, with zeros for the entries that are not wanted.
-    fn times(&self, v: &[f64], is_wanted: impl Fn(usize) -> bool + Sync) -> Vec<f64>;
+    /// sᵀBs
+    fn square(&self, step: &[f64]) -> f64;
 }
 
 #[derive(Clone, Copy)]
@@ -40,25 +34,39 @@ pub struct Solved {
     pub is_truncated: bool,
 }
 
-/// Stops once a round gains under `tolerance` times what all rounds have. While that is below `small_gain`, the
-/// tolerance is [`ACCURATE`].
-pub fn minimise(matrix: &mut impl Quadratic, coordinates: &[Coordinate], tolerance: f64, small_gain: f64) -> Solved {
+/// The search ends once the last third of its rounds has gained under some share of what all have.
+#[derive(Clone, Copy)]
+pub struct Stop {
+    pub share: f64,
+    /// While the gain is below this, the fit would end on it, and the share is `careful_share`.
+    pub small_gain: f64,
+    pub careful_share: f64,
+}
+
+pub fn minimise(matrix: &mut impl Quadratic, coordinates: &[Coordinate], stop: Stop) -> Solved {
 let _lap = crate::solve::lap("prox");
-    let mut search = Search { matrix, coordinates, step: vec![0.0; coordinates.len()], products: 0.into() };
-    let mut total = 0.0;
-    for _ in 0..MOST_ROUNDS {
-        let mut gain = 0.0;
-        for _ in 0..crate::solve::knob("SW", 3.0) as usize {
-            gain += search.sweep();
+    let mut search = Search { matrix, coordinates, step: vec![0.0; coordinates.len()], moving: Vec::new() };
+    let mut earlier = search.step.clone();
+    let mut gains = vec![0.0];
+    let mut run = 0.0;
+    for round in 1..=MOST_ROUNDS {
+        search.sweep_forward_and_back();
+        let gain = search.gain();
+        // Without momentum a sweep can only gain, so a loss is rounding.
+        let is_plain = run <= 1.0;
+        run = if gain < gains[round - 1] { 0.0 } else { run + 1.0 };
+        gains.push(gain);
+        let share = if gain <= stop.small_gain { stop.careful_share } else { stop.share };
+        if gain - gains[2 * round / 3] <= share * gain.max(0.0) && (run > 0.0 || is_plain) {
+            return Solved { step: search.step, gain: gain.max(0.0), products: round, is_truncated: false };
         }
-        let tolerance = if total + gain <= small_gain { crate::solve::knob("LA", 1e-3) } else { tolerance };
-        gain += search.settle(tolerance, total + gain);
-        total += gain;
-        if gain <= 10.0 * tolerance * total {
-            return Solved { step: search.step, gain: total, products: search.products.get(), is_truncated: false };
+        let latest = search.step.clone();
+        if run > 1.0 && round < MOST_ROUNDS {
+            search.extrapolate(&earlier, (run - 1.0) / (run + crate::solve::knob("MO", 2.0)));
         }
+        earlier = latest;
     }
-    Solved { step: search.step, gain: total, products: search.products.get(), is_truncated: true }
+    Solved { step: search.step, gain: gains[MOST_ROUNDS], products: MOST_ROUNDS, is_truncated: true }
 }
 
 /// How much |value| grows with `change`, written so that a small change keeps its digits.
@@ -70,7 +78,8 @@ struct Search<'a, Q> {
     matrix: &'a mut Q,
     coordinates: &'a [Coordinate],
     step: Vec<f64>,
-    products: std::cell::Cell<usize>,
+    /// The coordinates that the last forward sweep left away from zero.
+    moving: Vec<usize>,
 }
 
 impl<Q: Quadratic> Search<'_, Q> {
@@ -78,108 +87,57 @@ impl<Q: Quadratic> Search<'_, Q> {
         self.coordinates[i].theta + self.step[i]
     }
 
-    /// The derivative of the smooth part.
-    fn slope(&self, i: usize) -> f64 {
-        self.coordinates[i].gradient + self.matrix.product_at(i)
+    fn gain(&self) -> f64 {
+        let mut model = 0.5 * self.matrix.square(&self.step);
+        for (coordinate, &change) in self.coordinates.iter().zip(&self.step) {
+            model += coordinate.gradient * change + coordinate.lasso * growth(coordinate.theta, change);
+        }
+        -model
     }
 
     fn shift(&mut self, i: usize, change: f64) {
+        if change == 0.0 {
+            return;
+        }
         let reaches_zero = change == -self.value(i);
         self.matrix.shift(i, change);
         self.step[i] = if reaches_zero { -self.coordinates[i].theta } else { self.step[i] + change };
     }
 
-    /// Minimises along each coordinate in turn. Returns the gain.
-    fn sweep(&mut self) -> f64 {
-        self.products.set(self.products.get() + 1);
-        let mut gain = 0.0;
-        for (i, &Coordinate { lasso, curvature, .. }) in self.coordinates.iter().enumerate() {
-            if curvature <= 0.0 {
-                continue;
+    fn sweep_forward_and_back(&mut self) {
+        self.moving.clear();
+        for i in 0..self.coordinates.len() {
+            if self.coordinates[i].curvature > 0.0 {
+                self.minimise_along(i);
+                if self.value(i) != 0.0 {
+                    self.moving.push(i);
+                }
             }
+        }
+        for position in (0..self.moving.len()).rev() {
+            self.minimise_along(self.moving[position]);
+        }
+    }
+
+    fn minimise_along(&mut self, i: usize) {
+        let Coordinate { gradient, lasso, curvature, .. } = self.coordinates[i];
+        let slope = gradient + self.matrix.product_at(i);
+        let unpenalised = curvature * self.value(i) - slope;
+        if unpenalised.abs() <= lasso {
+            self.shift(i, -self.value(i));
+        } else {
+            self.shift(i, -(slope + lasso * unpenalised.signum()) / curvature);
+        }
+    }
+
+    /// Goes on by a share of the move since an earlier step. A penalised coordinate stops at zero.
+    fn extrapolate(&mut self, earlier: &[f64], share: f64) {
+        for position in 0..self.moving.len() {
+            let i = self.moving[position];
             let value = self.value(i);
-            let slope = self.slope(i);
-            let unpenalised = curvature * value - slope;
-            let change =
-                if unpenalised.abs() <= lasso { -value } else { -(slope + lasso * unpenalised.signum()) / curvature };
-            if change != 0.0 {
-                gain -= change * (slope + 0.5 * curvature * change) + lasso * growth(value, change);
-                self.shift(i, change);
-            }
+            let change = share * (self.step[i] - earlier[i]);
+            let stops = self.coordinates[i].lasso > 0.0 && value * (value + change) <= 0.0;
+            self.shift(i, if stops { -value } else { change });
         }
-        gain.max(0.0)
-    }
-
-    /// Moves the non-zero coordinates together, and stops each that reaches zero there. Returns the gain.
-    fn settle(&mut self, tolerance: f64, gained: f64) -> f64 {
-        let mut scaling = vec![0.0; self.step.len()];
-        let mut descent = vec![0.0; self.step.len()];
-        for (i, coordinate) in self.coordinates.iter().enumerate() {
-            if coordinate.curvature > 0.0 && (self.value(i) != 0.0 || coordinate.lasso == 0.0) {
-                scaling[i] = 1.0 / coordinate.curvature;
-                descent[i] = -self.slope(i) - coordinate.lasso * self.value(i).signum();
-            }
-        }
-        let whole = self.conjugate_gradients(&descent, &scaling, tolerance, gained);
-
-        // The share of the move at which each coordinate reaches zero.
-        let crossing = |i: usize| {
-            let is_on_its_way = self.coordinates[i].lasso > 0.0 && self.value(i) * whole[i] < 0.0;
-            if is_on_its_way { -self.value(i) / whole[i] } else { f64::INFINITY }
-        };
-        let first_crossing = (0..whole.len()).map(crossing).fold(1.0, f64::min);
-        let halvings = (0..PROJECTED_TRIALS).map(|trial| 0.5f64.powi(trial));
-        let mut best_move = Vec::new();
-        let mut best_gain = 0.0;
-        for share in halvings.filter(|&share| share > first_crossing).chain([first_crossing]) {
-            let projected = |i: usize| if crossing(i) <= share { -self.value(i) } else { share * whole[i] };
-            let moved: Vec<f64> = (0..whole.len()).map(projected).collect();
-            let gain = dot(&descent, &moved) - 0.5 * dot(&moved, &self.matrix.times(&moved, |i| moved[i] != 0.0));
-            if gain > best_gain {
-                best_move = moved;
-                best_gain = gain;
-            } else if best_gain > 0.0 {
-                break;
-            }
-        }
-        for (i, &change) in best_move.iter().enumerate() {
-            if change != 0.0 {
-                self.shift(i, change);
-            }
-        }
-        best_gain
-    }
-
-    /// Solves B·move = descent on the coordinates with a scaling. It ends early once many would cross zero.
-    fn conjugate_gradients(&self, descent: &[f64], scaling: &[f64], tolerance: f64, gained: f64) -> Vec<f64> {
-        let mut residual = descent.to_vec();
-        let mut direction = vec![0.0; descent.len()];
-        let mut moved = vec![0.0; descent.len()];
-        let mut size = f64::INFINITY;
-        let mut total = gained;
-        let mut steps_past_zero = 0;
-        for count in 1..=MOST_CONJUGATE_STEPS {
-            self.products.set(self.products.get() + 1);
-            let before = size;
-            size = residual.iter().zip(scaling).map(|(r, scaling)| r * r * scaling).sum();
-            for (i, entry) in direction.iter_mut().enumerate() {
-                *entry = residual[i] * scaling[i] + size / before * *entry;
-            }
-            let product = self.matrix.times(&direction, |i| scaling[i] > 0.0);
-            let curvature = dot(&direction, &product);
-            if !(size > 0.0 && curvature > 0.0) {
-                break;
-            }
-            add_scaled(size / curvature, &direction, &mut moved);
-            add_scaled(-size / curvature, &product, &mut residual);
-            let gain = 0.5 * size * size / curvature;
-            total += gain;
-            let has_crossed = |i: usize| self.coordinates[i].lasso > 0.0 && self.value(i) * (self.value(i) + moved[i]) < 0.0;
-            steps_past_zero += usize::from((0..moved.len()).any(has_crossed));
-            if count as f64 * gain <= tolerance * total || steps_past_zero >= crate::solve::knob("PZ", 10.0) as usize {
-                break;
-            }
-        }
-        moved
     }
 }

@@ -6,12 +6,14 @@ use super::hessian::Hessian;
 use super::lbfgs::Memory;
 use crate::linalg::{add_scaled, dot};
 use crate::solve::Problem;
-use crate::solve::curvature::proximal::{self, Coordinate, NEAR_LEAVING, Quadratic};
+use crate::solve::curvature::proximal::{self, Coordinate, NEAR_LEAVING, Quadratic, Stop};
 use crate::solve::curvature::{Limits, Step};
 use crate::solve::objective::Point;
 
 /// A step that met under this share of the expected curvature is mostly rounding, and makes no update.
 const LEAST_CURVATURE_SHARE: f64 = 1e-3;
+/// The model is cheap to minimise, next to a pass.
+const STOP: Stop = Stop { share: 1e-4, small_gain: 0.0, careful_share: 1e-4 };
 
 pub fn step(hessian: &Hessian, memory: &Memory, point: &Point, problem: &Problem, limits: Limits) -> Step {
     let mut working = WorkingSet { parameters: vec![0], means: vec![0.0] };
@@ -34,7 +36,7 @@ pub fn step(hessian: &Hessian, memory: &Memory, point: &Point, problem: &Problem
         let curvature = if problem.held[j] { 0.0 } else { matrix.row(i)[i] };
         coordinates.push(Coordinate { theta: point.theta[j], gradient, lasso: problem.lasso[j], curvature });
     }
-    let solved = proximal::minimise(&mut matrix, &coordinates, proximal::ACCURATE, 0.0);
+    let solved = proximal::minimise(&mut matrix, &coordinates, STOP);
 
     let mut direction = vec![0.0; point.theta.len()];
     for (&j, &change) in working.parameters.iter().zip(&solved.step) {
@@ -93,7 +95,7 @@ impl Square {
 
     /// BFGS: B ← B − Bs(Bs)ᵀ/(sᵀBs) + yyᵀ/(sᵀy), for a step s that changed the gradient by y.
     fn update(&mut self, step: &[f64], change: &[f64]) {
-        let expected = self.times(step, |_| true);
+        let expected: Vec<f64> = (0..self.side).map(|i| dot(self.row(i), step)).collect();
         let modelled = dot(step, &expected);
         let seen = dot(step, change);
         if modelled > 0.0 && seen > LEAST_CURVATURE_SHARE * modelled {
@@ -114,7 +116,7 @@ impl Quadratic for Square {
         add_scaled(change, &self.values[i * self.side..][..self.side], &mut self.product);
     }
 
-    fn times(&self, v: &[f64], is_wanted: impl Fn(usize) -> bool + Sync) -> Vec<f64> {
-        (0..self.side).map(|i| if is_wanted(i) { dot(self.row(i), v) } else { 0.0 }).collect()
+    fn square(&self, step: &[f64]) -> f64 {
+        dot(step, &self.product)
     }
 }

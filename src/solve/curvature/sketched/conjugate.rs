@@ -4,7 +4,7 @@ use crate::linalg::{self, add_scaled, dot};
 use crate::solve::knob;
 
 /// The kth step is the last if it gains under this share, divided by k, of what all have gained.
-const ROUGH: f64 = 0.1;
+const ROUGH: f64 = 0.2;
 /// The same while the gain is so small that the fit would end on it.
 const CAREFUL: f64 = 0.03;
 const LEAST_STEP_LIMIT: usize = 10;
@@ -16,8 +16,6 @@ pub struct Stop {
     pub small_gain: f64,
     /// The steps after which to give up.
     pub steps: usize,
-    /// This multiple of the preconditioner is added to the matrix.
-    pub damping: f64,
 }
 
 pub struct Solved {
@@ -37,8 +35,6 @@ let _lap = crate::solve::lap("CG");
     let mut x = vec![0.0; b.len()];
     let mut direction = vec![0.0; b.len()];
     let mut preconditioned = vec![0.0; b.len()];
-    // The preconditioner times the direction.
-    let mut image = vec![0.0; b.len()];
     let mut product = vec![0.0; b.len()];
     let mut residual = b;
     let mut size = f64::INFINITY;
@@ -58,11 +54,6 @@ let _lap = crate::solve::lap("CG");
             }
         });
         multiply(&direction, &mut product);
-        if stop.damping > 0.0 {
-            linalg::scale(kept.into(), &mut image);
-            add_scaled(1.0, &residual, &mut image);
-            add_scaled(stop.damping, &image, &mut product);
-        }
         let length = size / dot(&direction, &product);
         if !(length > 0.0 && length.is_finite()) {
             return Solved { x, steps, is_truncated: true };

@@ -34,9 +34,15 @@ pub fn visit<S: Simd, const RESPOND: bool>(
     let mut lists = remaining.clone();
     for index in parts {
         let heads = &members.parts[index].head;
-        for ((list, remaining), v) in lists.iter_mut().zip(&mut remaining).zip(v.chunks(width)) {
+        for (list, remaining) in lists.iter_mut().zip(&mut remaining) {
             let count = remaining.iter().take_while(|member| member.part as usize == index).count();
             (*list, *remaining) = remaining.split_at(count);
+            // The next part's members are about as many.
+            simd::prefetch_all(&remaining[..remaining.len().min(count.min(16) + 4)]);
+        }
+        let mut later = v.chunks(width).skip(1);
+        for (list, v) in lists.iter().zip(v.chunks(width)) {
+            simd::prefetch_all(later.next().unwrap_or_default());
             let (groups, rest) = list.as_chunks::<GROUP>();
             for group in groups {
                 add_logits(simd, heads, group, v, first_pair, by_pair);
@@ -61,7 +67,9 @@ pub fn visit<S: Simd, const RESPOND: bool>(
         let next = members.parts.get(index + 1).map_or(&[][..], |part| part.head.words());
         let groups: usize = lists.iter().map(|list| list.len().div_ceil(GROUP)).sum();
         let mut ahead = next.chunks(next.len().div_ceil(groups.max(1)).next_multiple_of(MAX_LANES).max(1));
-        for (list, sums) in lists.iter().zip(sums.chunks_mut(width)) {
+        for (output, list) in lists.iter().enumerate() {
+            let (sums, later) = sums[output * width..].split_at_mut(width);
+            simd::prefetch_all(&later[..later.len().min(width)]);
             for group in list.chunks(GROUP) {
                 simd::prefetch_all(ahead.next().unwrap_or_default());
                 let mut rows = [heads.row(group[0].row as usize); GROUP];

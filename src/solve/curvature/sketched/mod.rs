@@ -4,6 +4,7 @@ mod columns;
 mod conjugate;
 mod correlation;
 mod heads;
+mod lasso;
 mod length;
 mod members;
 mod operator;
@@ -44,16 +45,14 @@ pub struct Sketched {
     /// A step is longest where its sketch happens to be flat, so it meets more curvature than the sketch has.
     /// This is the factor that the last steps showed.
     inflation: f64,
-    damping: f64,
     base: Vec<f64>,
     last_gap: f64,
-    last_length: f64,
 }
 
 impl Sketched {
     pub fn new(kind: Kind, head: Head, weight: f64) -> Self {
         let members = Members::default();
-        Self { kind, head, weight, members, operator: None, units: 1.0, correlation: None, inflation: 1.0, damping: knob("M0", 0.1), base: Vec::new(), last_gap: 1.0, last_length: 1.0 }
+        Self { kind, head, weight, members, operator: None, units: 1.0, correlation: None, inflation: 1.0, base: Vec::new(), last_gap: knob("G0", 1.0) }
     }
 
     /// For each parameter of one output: the ridge, plus the curvature of a column that the sketch has largely missed.
@@ -61,7 +60,7 @@ impl Sketched {
 let _lap = crate::solve::lap("stiffness");
         let sampled = self.members.squares_by_column(&self.head, problem.held.len());
         let share = knob("DAMP", 1.0);
-        let iso = knob("ISO", 0.0) * point.value * self.last_gap.min(1.0);
+        let iso = if problem.lasso.is_empty() { knob("ISO", 1.0) } else { 0.0 } * point.value * self.last_gap.min(1.0);
         linalg::tabulate(sampled.len(), |j| {
             problem.ridge[j] + iso * self.base[j] + share * missed_curvature(point.hxx[j] / self.weight, f64::from(sampled[j]) / self.units)
         })
@@ -77,8 +76,7 @@ let _lap = crate::solve::lap("stiffness");
         let mut preconditioner = Preconditioner::new(operator, &ridge, &held);
         let correlation = self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
         let work = costs::product(self.members.size(), operator.entries(), ridge.len()) + correlation.work(self.members.outputs(), operator.head_width());
-        let damping = self.damping.min(knob("MC", 1.0) * self.last_gap.powf(knob("MP", 0.5)));
-        let stop = conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize, damping };
+        let stop = conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };
         let multiply = |v: &[f32], out: &mut [f32]| operator.multiply(&self.members, &ridge, v, out);
         let solved = conjugate::solve(multiply, |r, z| preconditioner.apply(correlation, r, z), descent, stop);
 
@@ -107,12 +105,10 @@ let _lap = crate::solve::lap("stiffness");
         };
         let length = line.minimum(&self.members);
         if knob("V", 0.0) > 0.0 {
-            eprintln!("    {:?} rows {} pairs {} entries {} cells {} cg {} t {length:.2} infl {:.2} damp {damping:.1e}", self.kind, self.members.size().rows, self.members.size().pairs, operator.entries(), ridge.len(), solved.steps, self.inflation);
+            eprintln!("    {:?} rows {} pairs {} entries {} cells {} cg {} t {length:.2} infl {:.2}", self.kind, self.members.size().rows, self.members.size().pairs, operator.entries(), ridge.len(), solved.steps, self.inflation);
         }
         linalg::scale(length, &mut direction);
         self.last_gap = -0.5 * slope * length / point.value;
-        self.last_length = length;
-        self.damping = damping;
         Step {
             direction,
             slope: length * slope,
@@ -175,7 +171,7 @@ impl Curvature for Sketched {
         let outputs = point.theta.len() / problem.held.len();
         self.members = Members::new(std::mem::take(&mut point.sketch), &self.head, outputs, order.softening);
         scale_head(&mut self.head, point, problem, self.weight);
-        if self.base.is_empty() { self.base = point.hxx.iter().map(|h| h / point.hxx[0] / outputs as f64).collect(); self.base[0] = 0.0; }
+        if self.base.is_empty() { self.base = point.hxx.iter().zip(&point.hx).map(|(h, m)| (h / point.hxx[0] - (m / point.hx[0]).powi(2)).max(0.0) / outputs as f64).collect(); self.base[0] = 0.0; }
         self.units = order.rate * self.weight;
         if problem.lasso.is_empty() {
             self.operator = Some(Operator::new(&self.members, &self.head, problem.held.len() - 1));
@@ -194,13 +190,11 @@ impl Curvature for Sketched {
 
     fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
 let _lap = crate::solve::lap("STEP");
-        if problem.lasso.is_empty() { self.smooth_step(point, problem, limits) } else { columns::step(self, point, problem, limits) }
+        if problem.lasso.is_empty() { self.smooth_step(point, problem, limits) } else { lasso::step(self, point, problem, limits) }
     }
 
     fn learn(&mut self, _: &Point, accepted: &Accepted) {
         let change = accepted.curvature_ratio.clamp(0.5, 2.0).powf(knob("IP", 0.7));
-        let best = self.last_length * accepted.length / accepted.curvature_ratio.clamp(0.5, 2.0) * (1.0 + self.damping);
-        self.damping = (self.damping * (knob("MT", 0.7) / best).powf(knob("MA", 0.0)).clamp(0.25, 4.0)).min(1.0);
         self.inflation = (self.inflation * change).clamp(1.0, MOST_INFLATION);
     }
 
