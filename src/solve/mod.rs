@@ -11,6 +11,7 @@ mod ladder;
 mod line_search;
 mod newton;
 mod objective;
+mod path;
 mod policy;
 mod start;
 mod stopping;
@@ -18,6 +19,7 @@ mod stopping;
 pub use alias::aliased;
 pub use descent::Descent;
 pub use ladder::Form;
+pub use path::{Waypoint, follow_path};
 
 pub fn knob(name: &'static str, default: f64) -> f64 {
     static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect());
@@ -36,7 +38,6 @@ use dual::DualAscent;
 use newton::Solver;
 use objective::Objective;
 use serde::{Deserialize, Serialize};
-use std::ops::ControlFlow;
 
 /// What is minimised, besides the loss. `ridge`, `lasso` and `held` serve every output. They have an entry for the intercept, then one for each column.
 #[derive(Clone, Debug)]
@@ -173,7 +174,7 @@ pub fn minimise(
 ) -> Result<Solution> {
     let mut objective = Objective::new(engine, problem, settings);
     let start = if let Some(mut dual) = DualAscent::new(&objective) {
-        let has_converged = dual.ascend(&mut objective)?;
+        let has_converged = dual.ascend(&mut objective, |_| 0.0)?;
         let theta = dual.theta(&objective);
         drop(dual);
         objective.forms.push(Form::DualAscent);
@@ -182,56 +183,13 @@ pub fn minimise(
             objective.record(&point);
             return Ok(objective.conclude(point, Status::Converged));
         }
-        start::from_guess(&objective, guess.unwrap_or(theta))
+        start::best_of(&mut objective, [theta].into_iter().chain(guess))?
     } else if let Some(theta) = guess {
         start::from_guess(&objective, theta)
     } else {
         start::choose(&mut objective)?
     };
     Solver::new(objective, start)?.minimise()
-}
-
-/// One point of a path.
-pub struct Waypoint<'a> {
-    /// θ.
-    pub coefficients: &'a [f64],
-    /// The summed loss of the rows that the engine holds out.
-    pub held_out_loss: f64,
-}
-
-/// Gets near the optimum with the penalty multiplied by each of `strengths` in turn, from the largest down.
-pub fn follow_path(
-    engine: &dyn Engine,
-    problem: &Problem,
-    strengths: &[f64],
-    settings: Settings,
-    mut visit: impl FnMut(Waypoint) -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    let mut objective = Objective::new(engine, &problem.scaled(strengths[0]), settings);
-    let mut start = start::intercept_only(&objective);
-    let mut reached = 0;
-    if let Some(mut dual) = DualAscent::new(&objective) {
-        while dual.ascend(&mut objective)? {
-            let point = objective.at(dual.theta(&objective), Want::Gradient)?;
-            let next = visit(Waypoint { coefficients: &point.theta, held_out_loss: point.held_out_loss })?;
-            reached += 1;
-            if next.is_break() || reached == strengths.len() {
-                return Ok(());
-            }
-            start.theta = point.theta;
-            dual.weaken_penalty(strengths[reached] / strengths[reached - 1]);
-        }
-    }
-    let mut solver = Solver::new(objective, start)?;
-    for &strength in &strengths[reached..] {
-        solver.change_penalty(problem.scaled(strength));
-        solver.approach()?;
-        let point = solver.point();
-        if visit(Waypoint { coefficients: &point.theta, held_out_loss: point.held_out_loss })?.is_break() {
-            break;
-        }
-    }
-    Ok(())
 }
 
 /// The gradient of the mean loss with only an intercept, if the problem has one.

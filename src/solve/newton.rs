@@ -23,11 +23,11 @@ const POLISHING_PRICE: f64 = 10.0 * costs::NEGLIGIBLE;
 
 /// How far [`Solver::run`] goes.
 #[derive(Clone, Copy)]
-pub struct Goal {
-    pub tolerance: f64,
-    /// Whether the estimate of the gap must be confirmed.
-    pub confirm: bool,
-    pub last_iteration: usize,
+struct Goal<'a> {
+    tolerance: f64,
+    /// With this, the estimate of the gap is not confirmed. It may accept F and a gap that the tolerance does not.
+    is_near: Option<&'a dyn Fn(f64, f64) -> bool>,
+    last_iteration: usize,
 }
 
 pub struct Solver<'a> {
@@ -47,6 +47,8 @@ pub struct Solver<'a> {
     pace: f64,
     softening: f64,
     last_step: Option<LastStep>,
+    /// The step that was too small to take.
+    final_direction: Vec<f64>,
 }
 
 /// What has happened since the curvature was built.
@@ -78,6 +80,7 @@ impl<'a> Solver<'a> {
             pace: 1.0,
             softening: if start.to_beat.is_none() { knob("N0", 1.0) } else { 0.0 },
             last_step: None,
+            final_direction: Vec::new(),
         };
         solver.rebuild_here()?;
         if start.to_beat.is_some_and(|value| solver.point.value > value) {
@@ -99,7 +102,7 @@ impl<'a> Solver<'a> {
     /// Minimises to the tolerance, and confirms it.
     pub fn minimise(mut self) -> Result<Solution> {
         let settings = self.objective.settings;
-        let goal = Goal { tolerance: settings.tolerance, confirm: true, last_iteration: settings.max_iterations };
+        let goal = Goal { tolerance: settings.tolerance, is_near: None, last_iteration: settings.max_iterations };
         let mut status = self.run(goal)?;
         if status == Status::Converged && settings.f64_finish && self.objective.shape().is_small() {
             // The tolerance is met already, so only a discovery can change the status.
@@ -110,10 +113,34 @@ impl<'a> Solver<'a> {
         Ok(self.conclude(status))
     }
 
-    /// Gets near the optimum, without confirming it.
-    pub fn approach(&mut self) -> Result<Status> {
+    pub fn passes(&self) -> f64 {
+        self.objective.passes
+    }
+
+    /// Gets near the optimum without confirming it: to the tolerance, or until `is_near(F, gap)`.
+    /// Returns an estimate of the optimum that is a step ahead of [`Self::point`].
+    pub fn approach(&mut self, is_near: impl Fn(f64, f64) -> bool) -> Result<Vec<f64>> {
         let settings = self.objective.settings;
-        self.run(Goal { tolerance: settings.tolerance, confirm: false, last_iteration: settings.max_iterations })
+        self.run(Goal { tolerance: settings.tolerance, is_near: Some(&is_near), last_iteration: settings.max_iterations })?;
+        let mut theta = self.point.theta.clone();
+        linalg::add_scaled(1.0, &std::mem::take(&mut self.final_direction), &mut theta);
+        Ok(theta)
+    }
+
+    /// Takes a step to a guess of the optimum, if that lies downhill.
+    pub fn move_towards(&mut self, guess: &[f64]) -> Result<()> {
+        let Point { theta, gradient, .. } = &self.point;
+        let direction = linalg::tabulate(guess.len(), |j| guess[j] - theta[j]);
+        let slope = linalg::dot(gradient, &direction) + self.objective.problem.lasso_change(theta, &direction);
+        let allowed_gap = self.allowed_gap(self.objective.settings.tolerance);
+        if -0.5 * slope > allowed_gap {
+            self.advance(&Step { direction, slope, gap: -0.5 * slope, is_truncated: false, work: 0.0 }, allowed_gap)?;
+        }
+        Ok(())
+    }
+
+    fn allowed_gap(&self, tolerance: f64) -> f64 {
+        stopping::SAFETY * self.objective.allowed_gap(self.point.value, tolerance)
     }
 
     /// Goes on with another penalty, from the same point and curvature.
@@ -123,7 +150,7 @@ impl<'a> Solver<'a> {
         self.last_step = None;
     }
 
-    pub fn conclude(self, status: Status) -> Solution {
+    fn conclude(self, status: Status) -> Solution {
         let smallest_pivot = if self.objective.problem.lasso.is_empty() { self.smallest_pivot() } else { 1.0 };
         let information = if self.is_exact() { self.curvature.into_information() } else { None };
         Solution { smallest_pivot, information, ..self.objective.conclude(self.point, status) }
@@ -141,7 +168,7 @@ impl<'a> Solver<'a> {
         }
         let last_digit = if self.ladder.form() == Form::Exact { 1e-19 } else { 1e-10 };
         let last_iteration = goal.last_iteration.min(self.objective.iterations() + POLISHING_STEPS);
-        self.run(Goal { tolerance: goal.tolerance.min(last_digit), confirm: true, last_iteration })
+        self.run(Goal { tolerance: goal.tolerance.min(last_digit), is_near: None, last_iteration })
     }
 
     fn run(&mut self, goal: Goal) -> Result<Status> {
@@ -152,7 +179,7 @@ impl<'a> Solver<'a> {
             if self.objective.classifies_every_row(&self.point) {
                 return Ok(Status::Separated);
             }
-            let allowed_gap = knob("SAFE", stopping::SAFETY) * self.objective.allowed_gap(self.point.value, goal.tolerance);
+            let allowed_gap = self.allowed_gap(goal.tolerance);
             let limits = Limits { allowed_gap, work: self.ladder.prices().climb, noise: self.objective.noise() };
             let step = self.curvature.step(&self.point, &self.objective.problem, limits);
             if knob("V", 0.0) > 0.0 {
@@ -161,7 +188,10 @@ impl<'a> Solver<'a> {
             let share = step.gap / self.point.value;
             self.softening = if share > knob("NE", 1e-4) && step.gap > allowed_gap { (knob("NC", 1.0) * share.powf(knob("NP", 0.5))).min(knob("N0", 1.0)) } else { 0.0 };
             match self.judge(&step, allowed_gap, goal)? {
-                Verdict::Converged => return Ok(Status::Converged),
+                Verdict::Converged => {
+                    self.final_direction = step.direction;
+                    return Ok(Status::Converged);
+                }
                 Verdict::Separated => return Ok(Status::Separated),
                 Verdict::NeedsExactHessian => {
                     self.ladder.climb_to_exact();
@@ -213,8 +243,9 @@ let _lap = crate::solve::lap("judge");
         if step.is_truncated {
             return Ok(Verdict::Continue);
         }
-        if !goal.confirm {
-            return Ok(if (0.0..=allowed_gap).contains(&step.gap) { Verdict::Converged } else { Verdict::Continue });
+        if let Some(is_near) = goal.is_near {
+            let is_reached = step.gap >= 0.0 && (step.gap <= allowed_gap || is_near(self.point.value, step.gap));
+            return Ok(if is_reached { Verdict::Converged } else { Verdict::Continue });
         }
         let mut evidence = Evidence {
             gap: step.gap,
@@ -295,7 +326,7 @@ let _lap = crate::solve::lap("judge");
         let price_in_steps = self.ladder.prices().rebuild / work;
         let is_unsteady = self.last_step.is_some_and(|last| last.is_steady == Some(false));
         let is_cheap_newton = self.ladder.form() == Form::Exact && price_in_steps <= 1.0;
-        self.account.spent_on_rung += work;
+        self.account.spent_on_rung += work.max(0.1 * costs::NEGLIGIBLE);
         self.account.spent_since_build += work;
         self.account.expected = steps_left.max(if is_cheap_newton { 2.0 } else { 0.0 }) * work;
         self.account.is_stale = is_cheap_newton || is_unsteady || self.build.drift + typical_move > 0.05 + (knob("DR", 0.25) * price_in_steps).min(knob("DM", 1.0));

@@ -6,7 +6,7 @@ use super::{Problem, Settings};
 use crate::engine::{Engine, Want};
 use crate::matrix::Draw;
 use crate::matrix::SMALL_DATA;
-use crate::{Result, linalg, random};
+use crate::{Result, random};
 
 const SAMPLE_SHARE: f64 = 1.0 / 16.0;
 /// A sample with fewer rows for each parameter says too little.
@@ -46,11 +46,21 @@ pub fn intercept_only(objective: &Objective) -> Start {
 
 /// A θ that may be no better than [`intercept_only`].
 pub fn from_guess(objective: &Objective, theta: Vec<f64>) -> Start {
-    let plain = intercept_only(objective);
-    if !linalg::dot(&theta, &theta).is_finite() {
-        return plain;
+    Start { theta, to_beat: Some(objective.shape().entropy()), ..intercept_only(objective) }
+}
+
+/// Whichever has the least F, of these and [`intercept_only`].
+pub fn best_of(objective: &mut Objective, guesses: impl Iterator<Item = Vec<f64>>) -> Result<Start> {
+    let mut best = intercept_only(objective);
+    let mut least = objective.shape().entropy();
+    for theta in guesses {
+        let point = objective.at(theta, Want::Curvature)?;
+        if point.is_finite() && point.value < least {
+            least = point.value;
+            best = Start { theta: point.theta, curvature: point.hx[0], to_beat: Some(f64::INFINITY) };
+        }
     }
-    Start { theta, to_beat: Some(objective.shape().entropy()), ..plain }
+    Ok(best)
 }
 
 /// Every class gets an equal part of the sample, so that a rare one is drawn whole.
@@ -93,11 +103,10 @@ pub fn choose(objective: &mut Objective) -> Result<Start> {
     let mut rough = Objective::new(&*sample, &problem, settings);
     let start = choose(&mut rough)?;
     let mut solver = Solver::new(rough, start)?;
-    let status = solver.approach()?;
-    let rough = solver.conclude(status);
-    objective.count_passes(sample.shape(), rough.passes);
+    let theta = solver.approach(|_, _| false)?;
+    objective.count_passes(sample.shape(), solver.passes());
 
     let entropy = shape.entropy();
-    let curvature = plain.curvature * (rough.loss / entropy).min(1.0);
-    Ok(Start { theta: rough.coefficients, curvature, to_beat: Some(1.5 * entropy) })
+    let curvature = plain.curvature * (solver.point().loss / entropy).min(1.0);
+    Ok(Start { theta, curvature, to_beat: Some(1.5 * entropy) })
 }

@@ -49,7 +49,7 @@ pub fn lambdas(task: Task, setup: &Setup) -> Result<Option<Vec<f64>>> {
 fn has_turned(losses: &[f64]) -> bool {
     let [.., third_last, second_last, last] = *losses else { return false };
     let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-    last > second_last && second_last > third_last && last > (1.0 + CLEAR_RISE) * least
+    last > second_last && second_last > third_last && last > (1.0 + solve::knob("RISE", CLEAR_RISE)) * least
 }
 
 /// Gives the setup the best λ and its path. Returns the engine's θ there, to start the final fit from.

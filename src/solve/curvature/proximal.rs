@@ -5,7 +5,12 @@
 
 /// A parameter at zero joins the working set once its gradient is this share of its L1 strength.
 pub const NEAR_LEAVING: f64 = 0.8;
-const MOST_ROUNDS: usize = 2_000;
+const MOST_ROUNDS: usize = 1_000;
+/// After this many rounds, few coordinates still move. Those whose move is over some share of the mean then get
+/// rounds of their own, between the whole ones.
+const PLAIN_ROUNDS: usize = 6;
+const BUSY_SHARE: f64 = 0.3;
+const MOST_PARTIAL_ROUNDS: usize = 30;
 
 /// The matrix B, which keeps track of B·s as s changes.
 pub trait Quadratic {
@@ -45,28 +50,29 @@ pub struct Stop {
 
 pub fn minimise(matrix: &mut impl Quadratic, coordinates: &[Coordinate], stop: Stop) -> Solved {
 let _lap = crate::solve::lap("prox");
-    let mut search = Search { matrix, coordinates, step: vec![0.0; coordinates.len()], moving: Vec::new() };
-    let mut earlier = search.step.clone();
+    let all: Vec<usize> = (0..coordinates.len()).filter(|&i| coordinates[i].curvature > 0.0).collect();
+    let zeros = vec![0.0; coordinates.len()];
+    let mut search = Search { matrix, coordinates, step: zeros.clone(), earlier: zeros, gain: 0.0, run: 0.0 };
     let mut gains = vec![0.0];
-    let mut run = 0.0;
     for round in 1..=MOST_ROUNDS {
-        search.sweep_forward_and_back();
-        let gain = search.gain();
-        // Without momentum a sweep can only gain, so a loss is rounding.
-        let is_plain = run <= 1.0;
-        run = if gain < gains[round - 1] { 0.0 } else { run + 1.0 };
-        gains.push(gain);
-        let share = if gain <= stop.small_gain { stop.careful_share } else { stop.share };
-        if gain - gains[2 * round / 3] <= share * gain.max(0.0) && (run > 0.0 || is_plain) {
-            return Solved { step: search.step, gain: gain.max(0.0), products: round, is_truncated: false };
+        // Without momentum a sweep can only gain, so that a loss is rounding.
+        let is_plain = search.run <= 1.0;
+        let moves = search.round(&all);
+        gains.push(search.gain);
+        let share = if search.gain <= stop.small_gain { stop.careful_share } else { stop.share };
+        let has_settled = search.gain - gains[2 * round / 3] <= share * search.gain.max(0.0);
+        if has_settled && (search.run > 0.0 || is_plain) {
+            return Solved { step: search.step, gain: search.gain.max(0.0), products: round, is_truncated: false };
         }
-        let latest = search.step.clone();
-        if run > 1.0 && round < MOST_ROUNDS {
-            search.extrapolate(&earlier, (run - 1.0) / (run + crate::solve::knob("MO", 2.0)));
+        if round >= crate::solve::knob("R0", PLAIN_ROUNDS as f64) as usize {
+            let least = crate::solve::knob("RS", BUSY_SHARE) * moves.iter().sum::<f64>() / moves.len() as f64;
+            let busy: Vec<usize> = all.iter().zip(&moves).filter(|(_, size)| **size > least).map(|(&i, _)| i).collect();
+            for _ in 0..(all.len() / busy.len().max(1) * crate::solve::knob("RM", 1.0) as usize).min(MOST_PARTIAL_ROUNDS) {
+                search.round(&busy);
+            }
         }
-        earlier = latest;
     }
-    Solved { step: search.step, gain: gains[MOST_ROUNDS], products: MOST_ROUNDS, is_truncated: true }
+    Solved { step: search.step, gain: search.gain, products: MOST_ROUNDS, is_truncated: true }
 }
 
 /// How much |value| grows with `change`, written so that a small change keeps its digits.
@@ -78,8 +84,11 @@ struct Search<'a, Q> {
     matrix: &'a mut Q,
     coordinates: &'a [Coordinate],
     step: Vec<f64>,
-    /// The coordinates that the last forward sweep left away from zero.
-    moving: Vec<usize>,
+    /// Each coordinate before its last round.
+    earlier: Vec<f64>,
+    gain: f64,
+    /// The rounds since the model last rose.
+    run: f64,
 }
 
 impl<Q: Quadratic> Search<'_, Q> {
@@ -87,12 +96,32 @@ impl<Q: Quadratic> Search<'_, Q> {
         self.coordinates[i].theta + self.step[i]
     }
 
-    fn gain(&self) -> f64 {
+    /// Extrapolates these coordinates, and sweeps them. Returns the squared move of each, times its curvature.
+    fn round(&mut self, chosen: &[usize]) -> Vec<f64> {
+        let momentum = f64::max(self.run - 1.0, 0.0) / (self.run + 2.0);
+        for &i in chosen {
+            let change = momentum * (self.step[i] - self.earlier[i]);
+            self.earlier[i] = self.step[i];
+            let value = self.value(i);
+            let stops_at_zero = self.coordinates[i].lasso > 0.0 && value * (value + change) <= 0.0;
+            self.shift(i, if stops_at_zero { -value } else { change });
+        }
+        for &i in chosen {
+            self.minimise_along(i);
+        }
+        for &i in chosen.iter().rev() {
+            if self.value(i) != 0.0 {
+                self.minimise_along(i);
+            }
+        }
+
         let mut model = 0.5 * self.matrix.square(&self.step);
         for (coordinate, &change) in self.coordinates.iter().zip(&self.step) {
             model += coordinate.gradient * change + coordinate.lasso * growth(coordinate.theta, change);
         }
-        -model
+        self.run = if -model < self.gain { 0.0 } else { self.run + 1.0 };
+        self.gain = -model;
+        chosen.iter().map(|&i| self.coordinates[i].curvature * (self.step[i] - self.earlier[i]).powi(2)).collect()
     }
 
     fn shift(&mut self, i: usize, change: f64) {
@@ -104,21 +133,6 @@ impl<Q: Quadratic> Search<'_, Q> {
         self.step[i] = if reaches_zero { -self.coordinates[i].theta } else { self.step[i] + change };
     }
 
-    fn sweep_forward_and_back(&mut self) {
-        self.moving.clear();
-        for i in 0..self.coordinates.len() {
-            if self.coordinates[i].curvature > 0.0 {
-                self.minimise_along(i);
-                if self.value(i) != 0.0 {
-                    self.moving.push(i);
-                }
-            }
-        }
-        for position in (0..self.moving.len()).rev() {
-            self.minimise_along(self.moving[position]);
-        }
-    }
-
     fn minimise_along(&mut self, i: usize) {
         let Coordinate { gradient, lasso, curvature, .. } = self.coordinates[i];
         let slope = gradient + self.matrix.product_at(i);
@@ -127,17 +141,6 @@ impl<Q: Quadratic> Search<'_, Q> {
             self.shift(i, -self.value(i));
         } else {
             self.shift(i, -(slope + lasso * unpenalised.signum()) / curvature);
-        }
-    }
-
-    /// Goes on by a share of the move since an earlier step. A penalised coordinate stops at zero.
-    fn extrapolate(&mut self, earlier: &[f64], share: f64) {
-        for position in 0..self.moving.len() {
-            let i = self.moving[position];
-            let value = self.value(i);
-            let change = share * (self.step[i] - earlier[i]);
-            let stops = self.coordinates[i].lasso > 0.0 && value * (value + change) <= 0.0;
-            self.shift(i, if stops { -value } else { change });
         }
     }
 }

@@ -17,8 +17,6 @@ use logistic::Logistic;
 use rows::ScaledRows;
 use softmax::Softmax;
 
-/// The gap that a sweep meets must be this share of what the tolerance allows.
-const SAFETY: f64 = 1.0;
 /// The rounding of f32 shows in a gap below this share of F.
 const LEAST_TOLERANCE: f64 = 1e-7;
 /// Newton's method costs about as much as this many sweeps, each with its partial ones.
@@ -127,7 +125,8 @@ let _lap = crate::solve::lap("dnew");
     }
 
     /// Returns whether the tolerance was met. If not, Newton's method is expected to be quicker from here.
-    pub fn ascend(&mut self, objective: &mut Objective) -> Result<bool> {
+    /// `enough` gives a larger gap that will do, from that of the first sweep. Both are shares of F.
+    pub fn ascend(&mut self, objective: &mut Objective, enough: impl Fn(f64) -> f64) -> Result<bool> {
 let _lap = crate::solve::lap("ascend");
         let settings = objective.settings;
         self.primal.intercept_reach = self.intercept_reach(objective) as f32;
@@ -146,11 +145,11 @@ let _lap = crate::solve::lap("ascend");
             if knob("V", 0.0) > 0.0 {
                 eprintln!("{:7.1} ms sweep {} gap {:.2e} int {:.2e}", super::clock(), self.sweeps, sweep.gap / value, of_intercepts / value);
             }
-            let allowed_gap = knob("DS", SAFETY) * settings.tolerance.max(LEAST_TOLERANCE);
+            gaps.push(gap);
+            let allowed_gap = settings.tolerance.max(LEAST_TOLERANCE).max(enough(gaps[0]));
             if gap <= allowed_gap {
                 return Ok(settings.tolerance >= LEAST_TOLERANCE);
             }
-            gaps.push(gap);
             if is_too_slow(&gaps, allowed_gap) {
                 return Ok(false);
             }

@@ -12,8 +12,6 @@ use crate::solve::objective::Point;
 
 /// A step that met under this share of the expected curvature is mostly rounding, and makes no update.
 const LEAST_CURVATURE_SHARE: f64 = 1e-3;
-/// The model is cheap to minimise, next to a pass.
-const STOP: Stop = Stop { share: 1e-4, small_gain: 0.0, careful_share: 1e-4 };
 
 pub fn step(hessian: &Hessian, memory: &Memory, point: &Point, problem: &Problem, limits: Limits) -> Step {
     let mut working = WorkingSet { parameters: vec![0], means: vec![0.0] };
@@ -36,7 +34,7 @@ pub fn step(hessian: &Hessian, memory: &Memory, point: &Point, problem: &Problem
         let curvature = if problem.held[j] { 0.0 } else { matrix.row(i)[i] };
         coordinates.push(Coordinate { theta: point.theta[j], gradient, lasso: problem.lasso[j], curvature });
     }
-    let solved = proximal::minimise(&mut matrix, &coordinates, STOP);
+    let solved = proximal::minimise(&mut matrix, &coordinates, Stop { share: crate::solve::knob("QS", 3e-3), small_gain: limits.allowed_gap, careful_share: 2e-3 });
 
     let mut direction = vec![0.0; point.theta.len()];
     for (&j, &change) in working.parameters.iter().zip(&solved.step) {

@@ -47,12 +47,13 @@ pub struct Sketched {
     inflation: f64,
     base: Vec<f64>,
     last_gap: f64,
+    damping: f64,
 }
 
 impl Sketched {
     pub fn new(kind: Kind, head: Head, weight: f64) -> Self {
         let members = Members::default();
-        Self { kind, head, weight, members, operator: None, units: 1.0, correlation: None, inflation: 1.0, base: Vec::new(), last_gap: knob("G0", 1.0) }
+        Self { kind, head, weight, members, operator: None, units: 1.0, correlation: None, inflation: 1.0, base: Vec::new(), damping: knob("ISO", 1.0), last_gap: knob("G0", 1.0) }
     }
 
     /// For each parameter of one output: the ridge, plus the curvature of a column that the sketch has largely missed.
@@ -60,7 +61,7 @@ impl Sketched {
 let _lap = crate::solve::lap("stiffness");
         let sampled = self.members.squares_by_column(&self.head, problem.held.len());
         let share = knob("DAMP", 1.0);
-        let iso = if problem.lasso.is_empty() { knob("ISO", 1.0) } else { 0.0 } * point.value * self.last_gap.min(1.0);
+        let iso = if problem.lasso.is_empty() { self.damping } else { 0.0 } * point.value * self.last_gap.min(1.0);
         linalg::tabulate(sampled.len(), |j| {
             problem.ridge[j] + iso * self.base[j] + share * missed_curvature(point.hxx[j] / self.weight, f64::from(sampled[j]) / self.units)
         })
@@ -195,6 +196,7 @@ let _lap = crate::solve::lap("STEP");
 
     fn learn(&mut self, _: &Point, accepted: &Accepted) {
         let change = accepted.curvature_ratio.clamp(0.5, 2.0).powf(knob("IP", 0.7));
+        self.damping *= (knob("IA", 1.5) * accepted.curvature_ratio).clamp(0.1, 1.0).powi(2);
         self.inflation = (self.inflation * change).clamp(1.0, MOST_INFLATION);
     }
 
