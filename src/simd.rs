@@ -23,6 +23,7 @@ pub trait Real:
     + std::ops::Add<Output = Self>
     + std::ops::AddAssign
     + std::ops::Mul<Output = Self>
+    + std::ops::MulAssign
     + Send
     + Sync
 {

@@ -101,7 +101,9 @@ impl<'a> Request<'a> {
 pub enum Want<'a> {
     /// Only [`Sums::largest_logit`], with the coefficients taken as a direction: offsets do not count.
     LargestLogit,
-    /// The loss and its gradient.
+    /// The losses. The gradient may be left out.
+    Loss,
+    /// The losses and the gradient.
     Gradient,
     /// Also Σ h·x and Σ h·x².
     Curvature,

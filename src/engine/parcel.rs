@@ -15,6 +15,7 @@ pub struct Parcel {
 #[derive(Serialize, Deserialize)]
 enum Wanted {
     LargestLogit,
+    Loss,
     Gradient,
     Curvature,
     Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool, softening: f64 },
@@ -26,6 +27,7 @@ impl Parcel {
     pub fn of(request: &Request) -> Self {
         let want = match request.want {
             Want::LargestLogit => Wanted::LargestLogit,
+            Want::Loss => Wanted::Loss,
             Want::Gradient => Wanted::Gradient,
             Want::Curvature => Wanted::Curvature,
             Want::Gram(Gram { rate, seed, groups, by_class, softening }) => {
@@ -45,6 +47,7 @@ impl Parcel {
     pub fn request(&self) -> Request<'_> {
         let want = match self.want {
             Wanted::LargestLogit => Want::LargestLogit,
+            Wanted::Loss => Want::Loss,
             Wanted::Gradient => Want::Gradient,
             Wanted::Curvature => Want::Curvature,
             Wanted::Gram { rate, seed, ref groups, by_class, softening } => {

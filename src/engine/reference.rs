@@ -100,7 +100,8 @@ impl Reference {
                 // With weights w, the curvature is diag(w) − wwᵀ/Σw.
                 let label = y as usize;
                 let is_misclassified = p.iter().any(|&other| other > p[label]);
-                let extra = if is_misclassified { gram.softening * softening::extra_probability(p[label]) } else { 0.0 };
+                let extra =
+                    if is_misclassified { gram.softening * softening::extra_probability(p[label]) } else { 0.0 };
                 let weight = |k: usize| if k == label { p[k] + extra } else { p[k] };
                 let others = |k: usize| if k == label { q[k] } else { q[k] + extra };
                 for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {

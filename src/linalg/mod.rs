@@ -8,7 +8,9 @@ mod vector;
 pub use product::{Threads, add_product, multiply, orthonormal_rows, view, view_mut};
 pub use qr::Qr;
 pub use symmetric::{Cholesky, Symmetric};
-pub use vector::{RUN, add_scaled, dot, for_runs, scale, sum, sum_over_runs, sum_runs, tabulate, weighted_squares};
+pub use vector::{
+    RUN, add_scaled, cyclic_weighted_squares, dot, for_runs, scale, sum, sum_over_runs, sum_runs, tabulate,
+};
 
 /// Matrices at least this wide are worth several threads.
 pub const PARALLEL_SIDE: usize = 384;

@@ -47,13 +47,27 @@ pub fn add_scaled<T: Real>(factor: f64, x: &[T], y: &mut [T]) {
 pub fn scale<T: Real>(factor: f64, x: &mut [T]) {
     for_runs(x, |_, run| {
         for entry in run {
-            *entry = *entry * T::of(factor);
+            *entry *= T::of(factor);
         }
     });
 }
 
-/// Σ weight·x², on one core.
-pub fn weighted_squares(x: &[f64], weights: &[f64]) -> f64 {
+/// Σ weight·x², where the weights start again whenever they run out.
+pub fn cyclic_weighted_squares(x: &[f64], weights: &[f64]) -> f64 {
+    sum_over_runs(x.len(), |run| {
+        let mut total = 0.0;
+        let mut first = run.start;
+        while first < run.end {
+            let weights = &weights[first % weights.len()..];
+            let values = &x[first..run.end.min(first + weights.len())];
+            total += weighted_squares(values, weights);
+            first += values.len();
+        }
+        total
+    })
+}
+
+fn weighted_squares(x: &[f64], weights: &[f64]) -> f64 {
     let (groups, rest) = x.as_chunks::<8>();
     let mut sums = [0.0; 8];
     for (x, weights) in groups.iter().zip(weights.as_chunks::<8>().0) {

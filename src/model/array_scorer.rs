@@ -121,7 +121,13 @@ impl Model {
         Ok(())
     }
 
-    fn part_logits(&self, weights: &Weights, part: &ArrayPart, rows: Range<usize>, first_index: usize) -> Result<Vec<f64>> {
+    fn part_logits(
+        &self,
+        weights: &Weights,
+        part: &ArrayPart,
+        rows: Range<usize>,
+        first_index: usize,
+    ) -> Result<Vec<f64>> {
         let mut logits = self.intercepts.repeat(rows.len());
         weights.add_dense_logits(&part.dense, rows.clone(), &mut logits);
         if let Some(sparse) = &part.sparse {

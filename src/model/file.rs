@@ -58,7 +58,6 @@ impl Run<'_> {
 
 /// Writes a JSON list of lists. While one batch of runs is written, the other cores turn the next into text.
 fn write_rows(rows: &[Vec<f64>], out: &mut impl Write) -> std::io::Result<()> {
-let _lap = crate::solve::lap("rows");
     let mut runs = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         for start in (0..row.len().max(1)).step_by(NUMBERS_PER_RUN) {
@@ -122,9 +121,7 @@ impl Model {
 
     /// Saves the model. If that fails, a file that was there is as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let lap = crate::solve::lap("save");
-        let r = write_atomically(path.as_ref(), |out| self.write_json(out).map_err(Error::io(&path)));
-        drop(lap); crate::solve::laps(); r
+        write_atomically(path.as_ref(), |out| self.write_json(out).map_err(Error::io(&path)))
     }
 
     /// Opens a saved model.

@@ -1,9 +1,9 @@
 //! Finds the columns that earlier ones determine.
 
 use super::curvature::factored::{ColumnInverse, Hessian};
-use super::ladder::{MOST_PARAMETERS, gram_rate};
 use super::newton::LEAST_F32_PIVOT;
 use super::objective::Objective;
+use super::sizes::{MOST_PARAMETERS, gram_rate};
 use super::{Problem, Settings};
 use crate::Result;
 use crate::engine::{Engine, Gram, Precision, Want};

@@ -31,7 +31,8 @@ pub fn pass(shape: &Shape, speed: f64) -> f64 {
 
 /// One row of a Gram matrix, with this many dense columns and sparse entries. Sparse ones are summed on the host.
 pub fn gram_row(dense: f64, entries: f64, speed: f64) -> f64 {
-    (0.5 * MULTIPLY_ADD * dense * dense + 6.0 * dense + 100.0) / speed + entries * (SPARSE_ENTRY * entries + 4.0 * dense + 50.0)
+    (0.5 * MULTIPLY_ADD * dense * dense + 6.0 * dense + 100.0) / speed
+        + entries * (SPARSE_ENTRY * entries + 4.0 * dense + 50.0)
 }
 
 /// A Cholesky factorisation in f64, with the scaling before it.

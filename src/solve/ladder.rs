@@ -1,52 +1,26 @@
-//! The forms of curvature that suit a problem, from the cheapest up, and how many draws each is worth.
+//! The forms of curvature that suit a problem, from the cheapest up, and the rung that a fit is on.
 
-use super::curvature::factored::coarse_side;
-use super::curvature::sketched::{BLOCK_ROWS_PER_COLUMN, SUBSPACE_RANK, SUBSPACE_ROWS};
+use super::curvature::sketched::SUBSPACE_RANK;
 use super::policy::Prices;
-use super::{Problem, costs, knob};
-use crate::engine::Engine;
+use super::sizes::{MOST_PARAMETERS, Sizes};
+use super::{Form, costs};
 use crate::matrix::Shape;
-use serde::{Deserialize, Serialize};
 
-/// The most parameters of a Hessian that is formed.
-pub const MOST_PARAMETERS: usize = 2_500;
-/// The most sparse columns that join a sketch's head.
-const MOST_FREQUENT_COLUMNS: f64 = 512.0;
 /// A sampled Gram matrix that costs more steps than this loses to a sketch.
 const DEAREST_GRAM: f64 = 30.0;
 /// A fit starts on the highest rung that costs no more steps than this.
-const CHEAP_RUNG: f64 = 2.0;
+const CHEAP_RUNG: f64 = 3.0;
+/// Groups of columns are given up after about half this many steps. A sketch's steps cost several times as much.
+const GROUPS_WORTH: f64 = 40.0;
+/// A better preconditioner is bought early, since it also saves the steps that rough solves waste.
+const CLIMBING_DISCOUNT: f64 = 0.5;
+/// Sums of columns stand for the columns only if there are this many rows for each.
+const LEAST_ROWS_FOR_GROUPS: f64 = 0.5;
+/// Dual ascent wins while each parameter has no more sparse entries than this.
+const MOST_ENTRIES_FOR_DUAL: f64 = 16.0;
 /// A sample that is too small is made this many times larger.
 const GRAM_GROWTH: f64 = 4.0;
 const SKETCH_GROWTH: f64 = 2.0;
-
-/// A form of curvature.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Form {
-    /// The Gram matrix of sums of sparse columns, from a sample of the rows, with the exact diagonal.
-    GroupedGram,
-    /// The Gram matrix of a sample of the rows.
-    SampledGram,
-    /// Conjugate gradients on a sketch, preconditioned by each class's diagonal.
-    DiagonalSketch,
-    /// The same, with the leading eigenvectors of all classes together.
-    SubspaceSketch,
-    /// The same, with a Cholesky factor for each class.
-    BlockSketch,
-    /// Coordinate descent on a sketch's columns, under L1.
-    ColumnSketch,
-    /// The whole Hessian, from every row.
-    Exact,
-    /// None: the rows are visited one at a time, before or in place of Newton's method.
-    DualAscent,
-}
-
-impl Form {
-    pub(super) fn is_sketch(self) -> bool {
-        !matches!(self, Self::GroupedGram | Self::SampledGram | Self::Exact)
-    }
-}
 
 pub struct Ladder {
     forms: Vec<Form>,
@@ -54,34 +28,17 @@ pub struct Ladder {
     sizes: Sizes,
 }
 
-/// What the costs of the forms follow from.
-struct Sizes {
-    shape: Shape,
-    speed: f64,
-    /// The rows to draw for a Gram matrix, and the pairs for a sketch.
-    gram_draws: f64,
-    sketch_draws: f64,
-    most_sketch_draws: f64,
-}
-
 impl Ladder {
-    pub fn new(engine: &dyn Engine, problem: &Problem) -> Self {
-        let mut sizes = Sizes::new(engine.shape().clone(), engine.speed());
-        let mut forms = sizes.forms(!problem.lasso.is_empty());
-        let cheap = knob("CR", CHEAP_RUNG) * sizes.pass().max(costs::NEGLIGIBLE);
+    /// `speed` and `room` are the engine's.
+    pub fn new(shape: &Shape, speed: f64, room: usize, has_lasso: bool) -> Self {
+        let mut sizes = Sizes::new(shape.clone(), speed);
+        sizes.fit_sketch_into(room as f64, has_lasso);
+        let mut forms = suitable_forms(&sizes, room as f64, has_lasso);
         // Steps on a sketch cost more than those on a Gram matrix, however cheap its preconditioner is.
         if forms[0] != Form::GroupedGram {
+            let cheap = CHEAP_RUNG * sizes.pass().max(costs::NEGLIGIBLE);
             let rung = forms.iter().rposition(|&form| sizes.price(form) <= cheap).unwrap_or(0);
             forms.drain(..rung);
-        }
-        if forms.iter().any(|form| form.is_sketch()) {
-            let room = engine.room() as f64;
-            sizes.fit_sketch_into(room, !problem.lasso.is_empty());
-            let block_bytes = 4.0 * sizes.shape.outputs() as f64 * sizes.head_width().powi(2);
-            forms.retain(|&form| form != Form::BlockSketch || block_bytes <= room);
-        }
-        if forms.is_empty() {
-            forms.push(Form::DiagonalSketch);
         }
         Self { forms, rung: 0, sizes }
     }
@@ -127,11 +84,18 @@ impl Ladder {
         let enlarge = match self.form() {
             Form::Exact => f64::INFINITY,
             Form::GroupedGram if self.sizes.draws_all_rows() => f64::INFINITY,
-            Form::GroupedGram | Form::SampledGram => self.sizes.gram_price(self.form(), GRAM_GROWTH * self.sizes.gram_draws),
+            Form::GroupedGram | Form::SampledGram => {
+                self.sizes.gram_price(self.form(), GRAM_GROWTH * self.sizes.gram_draws)
+            }
             _ if self.sizes.sketch_draws >= self.sizes.most_sketch_draws => f64::INFINITY,
+            // A sketch is drawn anew at every step in any case.
             _ => 0.0,
         };
-        let climb = self.forms.get(self.rung + 1).map_or(f64::INFINITY, |&next| self.sizes.entry_price(self.form(), next));
+        let climb = match self.forms.get(self.rung + 1) {
+            None => f64::INFINITY,
+            Some(_) if self.form() == Form::GroupedGram => GROUPS_WORTH * self.sizes.pass(),
+            Some(&next) => CLIMBING_DISCOUNT * self.sizes.price(next),
+        };
         Prices { rebuild, enlarge, climb }
     }
 
@@ -157,129 +121,101 @@ impl Ladder {
 
 /// Whether the rows are so sparse, and the parameters so many, that few rows bear on each.
 pub fn suits_dual_ascent(shape: &Shape) -> bool {
-    let has_few_rows = shape.sparse_values as f64 <= knob("DU", 16.0) * shape.parameters() as f64;
+    let has_few_rows = shape.sparse_values as f64 <= MOST_ENTRIES_FOR_DUAL * shape.parameters() as f64;
     shape.dense_columns == 0 && !shape.is_mostly_dense() && shape.parameters() > MOST_PARAMETERS && has_few_rows
 }
 
-/// The rate for a sampled Gram matrix of all columns, with the classes pooled.
-pub fn gram_rate(engine: &dyn Engine, curvature: f64) -> f64 {
-    let two_classes = Shape { class_weights: vec![1.0; 2], ..*engine.shape() };
-    let sizes = Sizes::new(two_classes, engine.speed());
-    if sizes.draws_all_rows() { f64::INFINITY } else { sizes.gram_draws / curvature }
+fn suitable_forms(sizes: &Sizes, room: f64, has_lasso: bool) -> Vec<Form> {
+    let shape = &sizes.shape;
+    let can_be_exact = shape.parameters() <= MOST_PARAMETERS;
+    let is_binary = shape.outputs() == 1;
+    let step = sizes.pass().max(costs::NEGLIGIBLE / 10.0);
+    if is_binary && can_be_exact && sizes.price(Form::SampledGram) <= DEAREST_GRAM * step {
+        return if sizes.draws_all_rows() { vec![Form::Exact] } else { vec![Form::SampledGram, Form::Exact] };
+    }
+    if has_lasso {
+        return vec![Form::ColumnSketch];
+    }
+    let mut forms = Vec::new();
+    let has_rows_for_groups = shape.rows as f64 > LEAST_ROWS_FOR_GROUPS * shape.columns as f64;
+    if is_binary && !can_be_exact && !shape.is_mostly_dense() && has_rows_for_groups {
+        forms.push(Form::GroupedGram);
+    }
+    forms.push(Form::DiagonalSketch);
+    let head = sizes.head_width();
+    if head > SUBSPACE_RANK as f64 {
+        forms.push(Form::SubspaceSketch);
+    }
+    if head > 1.0 && (size_of::<f32>() * shape.outputs()) as f64 * head * head <= room {
+        forms.push(Form::BlockSketch);
+    }
+    if can_be_exact {
+        forms.push(Form::Exact);
+    }
+    forms
 }
 
-impl Sizes {
-    fn new(shape: Shape, speed: f64) -> Self {
-        let mut sizes = Self { shape, speed, gram_draws: 0.0, sketch_draws: 0.0, most_sketch_draws: 0.0 };
-        let form = if sizes.shape.parameters() <= MOST_PARAMETERS { Form::SampledGram } else { Form::GroupedGram };
-        let side = sizes.side(form);
-        let row = sizes.gram_row(form);
-        // A sample of m rows shrinks the gap by about side/m in each step.
-        let fit = |draws: f64| sizes.pass() * 1e5f64.ln() / (draws / side).ln() + knob("GF", 1.5) * draws * row;
-        let choices = (0..20).map(|i| 4.0 * side * 2f64.powf(f64::from(i) / 2.0));
-        let best = choices.min_by(|&a, &b| fit(a).total_cmp(&fit(b))).expect("choices");
-        sizes.gram_draws = best.max(costs::NEGLIGIBLE / row);
-        sizes
-    }
+#[cfg(test)]
+mod tests {
+    use super::Form::*;
+    use super::*;
 
-    fn forms(&self, has_lasso: bool) -> Vec<Form> {
-        let shape = &self.shape;
-        let can_be_exact = shape.parameters() <= MOST_PARAMETERS;
-        let is_binary = shape.outputs() == 1;
-        let gram_is_worthwhile = self.price(Form::SampledGram) <= knob("DG", DEAREST_GRAM) * self.pass().max(costs::NEGLIGIBLE / 10.0);
-        if is_binary && can_be_exact && gram_is_worthwhile {
-            return if self.draws_all_rows() { vec![Form::Exact] } else { vec![Form::SampledGram, Form::Exact] };
+    fn dense(rows: usize, columns: usize, classes: usize) -> Shape {
+        let class_weights = vec![rows as f64 / classes as f64; classes];
+        Shape {
+            rows,
+            columns,
+            dense_columns: columns,
+            sparse_values: 0,
+            largest_sparse_value: 0.0,
+            least_weight: 1.0,
+            class_weights,
         }
-        if has_lasso {
-            return vec![Form::ColumnSketch];
+    }
+
+    fn sparse(rows: usize, columns: usize, classes: usize, entries_per_row: usize) -> Shape {
+        Shape { dense_columns: 0, sparse_values: rows * entries_per_row, ..dense(rows, columns, classes) }
+    }
+
+    fn ladder(shape: &Shape) -> Ladder {
+        Ladder::new(shape, 1.0, 1 << 31, false)
+    }
+
+    #[test]
+    fn each_shape_has_its_ladder() {
+        for (shape, forms) in [
+            (dense(100, 5, 2), &[Exact][..]),
+            (dense(100, 5, 4), &[Exact]),
+            (dense(1_000_000, 200, 2), &[SampledGram, Exact]),
+            (dense(20_000, 16, 26), &[BlockSketch, Exact]),
+            (dense(20_000, 384, 150), &[SubspaceSketch, BlockSketch]),
+            (sparse(1_000_000, 50_000, 2, 30), &[GroupedGram, DiagonalSketch, SubspaceSketch, BlockSketch]),
+        ] {
+            assert_eq!(ladder(&shape).forms, forms, "{shape:?}");
         }
-        let mut forms = Vec::new();
-        if is_binary && !can_be_exact && !shape.is_mostly_dense() && shape.rows as f64 > knob("GR", 0.5) * shape.columns as f64 {
-            forms.push(Form::GroupedGram);
-        }
-        forms.push(Form::DiagonalSketch);
-        if self.head_width() > SUBSPACE_RANK as f64 && knob("NOSUB", 0.0) == 0.0 {
-            forms.push(Form::SubspaceSketch);
-        }
-        if self.head_width() > 1.0 && knob("NOBLOCK", 0.0) == 0.0 {
-            forms.push(Form::BlockSketch);
-        }
-        if can_be_exact {
-            forms.push(Form::Exact);
-        }
-        forms
+        assert_eq!(Ladder::new(&dense(1_000_000, 200, 2), 1.0, 1 << 31, true).forms, [SampledGram, Exact]);
+        assert_eq!(Ladder::new(&dense(20_000, 16, 26), 1.0, 1 << 31, true).forms, [ColumnSketch]);
     }
 
-    fn fit_sketch_into(&mut self, room: f64, has_lasso: bool) {
-        let rows = self.shape.rows as f64;
-        let outputs = self.shape.outputs() as f64;
-        let entries = self.shape.entries_per_row();
-        let head = self.head_width();
-        // A draw brings a pair, and a row too until all are drawn. A pair's tail is stored again for its output.
-        let row_bytes = 2.0 * head + 8.0 * entries;
-        let pair_bytes = 80.0 + 24.0 * entries;
-        let most = (room / (row_bytes + pair_bytes)).max((room - rows * row_bytes) / pair_bytes);
-        // Many draws fall on a pair that is certain already, so more than there are pairs can still bring new ones.
-        self.most_sketch_draws = if most < rows * outputs { most } else { 1e4 * rows * outputs };
-
-        let for_parameters = knob("SP", 12.0) * self.shape.parameters() as f64;
-        let for_rows = rows * knob("SM", 1.0) * outputs.sqrt().min(knob("SX", 12.0));
-        let negligible = costs::NEGLIGIBLE / 10.0 / (50.0 + 0.5 * head + 6.0 * entries);
-        let draws = for_parameters.min(for_rows).max(negligible) * if has_lasso { knob("LM", 2.0) } else { 1.0 };
-        self.sketch_draws = draws.min(self.most_sketch_draws);
-    }
-
-    fn pass(&self) -> f64 {
-        costs::pass(&self.shape, self.speed)
-    }
-
-    fn frequent_columns(&self) -> f64 {
-        let sparse = self.shape.sparse_columns() as f64;
-        let affordable = (knob("FC", 8.0) * self.shape.entries_per_row()).min(MOST_FREQUENT_COLUMNS).floor();
-        if sparse <= 2.0 * affordable { sparse } else { affordable }
-    }
-
-    fn head_width(&self) -> f64 {
-        self.shape.dense_columns as f64 + self.frequent_columns()
-    }
-
-    fn draws_all_rows(&self) -> bool {
-        1.5 * self.gram_draws >= self.shape.rows as f64
-    }
-
-    /// The rows of the matrix that a form factorises.
-    fn side(&self, form: Form) -> f64 {
-        if form == Form::GroupedGram { coarse_side(&self.shape) } else { self.shape.parameters() as f64 }
-    }
-
-    fn gram_row(&self, form: Form) -> f64 {
-        if self.shape.outputs() > 1 {
-            return costs::gram_row(self.side(form), 0.0, 1.0);
-        }
-        costs::gram_row(self.side(form).min(self.shape.dense_columns as f64), self.shape.entries_per_row(), self.speed)
-    }
-
-    fn gram_price(&self, form: Form, draws: f64) -> f64 {
-        draws.min(self.shape.rows as f64) * self.gram_row(form) + costs::factorisation(self.side(form))
-    }
-
-    /// The work of building a form once.
-    fn price(&self, form: Form) -> f64 {
-        let outputs = self.shape.outputs() as f64;
-        let head = self.head_width();
-        match form {
-            Form::GroupedGram | Form::SampledGram => self.gram_price(form, self.gram_draws),
-            Form::Exact => self.gram_price(form, f64::INFINITY),
-            Form::DiagonalSketch | Form::ColumnSketch | Form::DualAscent => f64::INFINITY,
-            Form::SubspaceSketch => costs::subspace(SUBSPACE_ROWS as f64, head, SUBSPACE_RANK as f64),
-            Form::BlockSketch => {
-                let rows = (BLOCK_ROWS_PER_COLUMN as f64 * head).min(self.shape.rows as f64);
-                outputs * (rows * costs::gram_row(head, 0.0, 1.0) + costs::factorisation(head))
+    #[test]
+    fn enlarging_ends_at_the_exact_hessian_or_at_the_room() {
+        let mut tall = ladder(&dense(1_000_000, 200, 2));
+        let mut cramped = Ladder::new(&dense(1_000_000, 384, 150), 1.0, 1 << 24, false);
+        assert!(!cramped.forms.contains(&BlockSketch));
+        for ladder in [&mut tall, &mut cramped] {
+            while ladder.prices().enlarge.is_finite() {
+                ladder.enlarge();
             }
         }
+        assert_eq!(tall.form(), Exact);
+        assert!(cramped.rate(1.0) * 2.0 * 384.0 < f64::from(1 << 24));
     }
 
-    fn entry_price(&self, from: Form, to: Form) -> f64 {
-        if from == Form::GroupedGram { knob("GE", 40.0) * self.pass() } else { knob("CP", 0.5) * self.price(to) }
+    #[test]
+    fn dual_ascent_is_for_rare_columns() {
+        assert!(suits_dual_ascent(&sparse(100_000, 500_000, 2, 20)));
+        assert!(suits_dual_ascent(&sparse(100_000, 30_000, 45, 10)));
+        assert!(!suits_dual_ascent(&sparse(1_000_000, 50_000, 2, 30)));
+        assert!(!suits_dual_ascent(&dense(100, 50_000, 2)));
     }
 }

@@ -7,33 +7,28 @@ mod costs;
 mod curvature;
 mod descent;
 mod dual;
+mod form;
 mod ladder;
+mod ledger;
 mod line_search;
 mod newton;
 mod objective;
 mod path;
 mod policy;
+mod sizes;
 mod start;
 mod stopping;
 
 pub use alias::aliased;
 pub use descent::Descent;
-pub use ladder::Form;
+pub use form::Form;
+pub use ladder::suits_dual_ascent;
 pub use path::{Waypoint, follow_path};
-
-pub fn knob(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect());
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |e| e.1)
-}
-pub fn clock() -> f64 {
-    static T: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
-    T.elapsed().as_secs_f64() * 1e3
-}
 
 use crate::Cancel;
 use crate::Result;
 use crate::engine::{Engine, Precision, Want};
-use crate::linalg::Symmetric;
+use crate::linalg::{self, Symmetric};
 use dual::DualAscent;
 use newton::Solver;
 use objective::Objective;
@@ -74,6 +69,17 @@ impl Problem {
         Self { ridge: scale(&self.ridge), lasso: scale(&self.lasso), ..self.clone() }
     }
 
+    /// The penalty at θ.
+    fn penalty(&self, theta: &[f64]) -> f64 {
+        let mut total = 0.5 * linalg::cyclic_weighted_squares(theta, &self.ridge);
+        if !self.lasso.is_empty() {
+            for output in theta.chunks(self.lasso.len()) {
+                total += linalg::sum_over_runs(output.len(), |run| run.map(|j| self.lasso[j] * output[j].abs()).sum());
+            }
+        }
+        total
+    }
+
     /// How much the L1 term grows along a step.
     fn lasso_change(&self, theta: &[f64], step: &[f64]) -> f64 {
         if self.lasso.is_empty() {
@@ -81,7 +87,7 @@ impl Problem {
         }
         let mut total = 0.0;
         for (theta, step) in theta.chunks(self.lasso.len()).zip(step.chunks(self.lasso.len())) {
-            total += crate::linalg::sum_over_runs(step.len(), |run| {
+            total += linalg::sum_over_runs(step.len(), |run| {
                 run.filter(|&j| step[j] != 0.0).map(|j| self.lasso[j] * curvature::growth(theta[j], step[j])).sum()
             });
         }
@@ -178,8 +184,8 @@ pub fn minimise(
         let theta = dual.theta(&objective);
         drop(dual);
         objective.forms.push(Form::DualAscent);
-        if has_converged {
-            let point = objective.finite_at(&theta, Want::Gradient)?;
+        if has_converged && !objective.is_polished() {
+            let point = objective.value_at(theta)?;
             objective.record(&point);
             return Ok(objective.conclude(point, Status::Converged));
         }
@@ -203,9 +209,3 @@ pub fn first_gradient(engine: &dyn Engine, problem: &Problem, settings: Settings
 pub fn descend(engine: &dyn Engine, problem: &Problem, descent: &Descent, settings: Settings) -> Result<Solution> {
     descent::minimise(Objective::new(engine, problem, settings), descent)
 }
-
-pub struct Lap(&'static str, f64);
-pub static LAPS: std::sync::Mutex<std::collections::BTreeMap<&'static str, (f64, usize)>> = std::sync::Mutex::new(std::collections::BTreeMap::new());
-pub fn lap(name: &'static str) -> Lap { Lap(name, clock()) }
-impl Drop for Lap { fn drop(&mut self) { let mut l = LAPS.lock().unwrap(); let e = l.entry(self.0).or_default(); e.0 += clock() - self.1; e.1 += 1; } }
-pub fn laps() { if knob("L", 0.0) > 0.0 { eprintln!("  total {:.0}: {}", clock(), LAPS.lock().unwrap().iter().map(|(k, v)| format!("{k} {:.0}/{}", v.0, v.1)).collect::<Vec<_>>().join(", ")); } }

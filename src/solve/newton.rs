@@ -1,18 +1,29 @@
 //! The default solver's loop: propose a step, judge the point, search along the step, and keep the curvature fit for use.
 
 use super::curvature::{self, Curvature, Limits, Order, Step};
-use super::ladder::{Form, Ladder};
-use super::line_search::{self, Accepted};
+use super::ladder::Ladder;
+use super::ledger::{Ledger, Proposal};
+use super::line_search;
 use super::objective::{Objective, Point};
-use super::policy::{self, Account, Change};
+use super::policy::{self, Change};
 use super::start::{self, Start};
 use super::stopping::{self, Evidence, LastStep, Probe, Verdict};
-use super::{Problem, Solution, Status, costs, knob};
+use super::{Form, Problem, Solution, Status, costs};
 use crate::engine::{Precision, Want};
 use crate::{Result, linalg, random};
 
 /// f32 sums no longer resolve a pivot below this.
 pub const LEAST_F32_PIVOT: f64 = 2e-5;
+/// A Hessian whose smallest pivot is below this is singular, as far as its sums can tell.
+const LOST_RANK_IN_F32: f64 = 1e-5;
+const LOST_RANK_IN_F64: f64 = 1e-12;
+const FULL_RANK: f64 = 1e-6;
+/// With a gap below this share of F, the Hessian is the true one.
+const LEAST_SOFTENED_GAP: f64 = 1e-4;
+/// A gap within this factor of the allowed one may be the last but one.
+const LAST_STEPS: f64 = 1e4;
+/// Where F no longer shows progress, a gap below this share of the least so far does.
+const SHRINKING_GAP: f64 = 0.7;
 /// Steps without progress before the curvature or the arithmetic is improved, and how often that is tried.
 const PATIENCE: usize = 6;
 const MOST_RESCUES: usize = 12;
@@ -20,6 +31,9 @@ const MOST_RESCUES: usize = 12;
 const POLISHING_STEPS: usize = 12;
 /// It gets the exact Hessian for them, if that costs no more than this.
 const POLISHING_PRICE: f64 = 10.0 * costs::NEGLIGIBLE;
+/// The tolerances of those steps, with the exact Hessian and without.
+const LAST_DIGIT: f64 = 1e-19;
+const LAST_SAMPLED_DIGIT: f64 = 1e-10;
 
 /// How far [`Solver::run`] goes.
 #[derive(Clone, Copy)]
@@ -40,30 +54,23 @@ pub struct Solver<'a> {
     /// Whether a single row could rule some column's curvature, so that the diagonal has to be watched.
     watches_diagonal: bool,
     draws: u32,
-    account: Account,
-    build: Build,
-    /// The fall of F in each step, and that of ln gap on average over the last few.
+    ledger: Ledger,
+    /// The fall of F in each step.
     gains: Vec<f64>,
-    pace: f64,
+    /// The share of softening for the next Hessian, and whether the present one has any.
     softening: f64,
+    is_softened: bool,
+    /// Whether some exact Hessian has been far from singular.
+    had_full_rank: bool,
     last_step: Option<LastStep>,
     /// The step that was too small to take.
     final_direction: Vec<f64>,
 }
 
-/// What has happened since the curvature was built.
-#[derive(Default)]
-struct Build {
-    steps: usize,
-    shortened_steps: usize,
-    /// About how far a typical logit has moved.
-    drift: f64,
-    is_softened: bool,
-}
-
 impl<'a> Solver<'a> {
     pub fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
-        let ladder = Ladder::new(objective.engine, &objective.problem);
+        let engine = objective.engine;
+        let ladder = Ladder::new(engine.shape(), engine.speed(), engine.room(), !objective.problem.lasso.is_empty());
         let curvature = curvature::for_rung(&ladder, &mut objective, &start.theta, None)?;
         objective.forms.push(ladder.form());
         let mut solver = Self {
@@ -74,11 +81,11 @@ impl<'a> Solver<'a> {
             point: Point { theta: start.theta, ..Point::default() },
             total_curvature: start.curvature,
             draws: 0,
-            account: Account::default(),
-            build: Build::default(),
+            ledger: Ledger::new(),
             gains: Vec::new(),
-            pace: 1.0,
-            softening: if start.to_beat.is_none() { knob("N0", 1.0) } else { 0.0 },
+            softening: if start.to_beat.is_none() { 1.0 } else { 0.0 },
+            is_softened: false,
+            had_full_rank: false,
             last_step: None,
             final_direction: Vec::new(),
         };
@@ -104,7 +111,7 @@ impl<'a> Solver<'a> {
         let settings = self.objective.settings;
         let goal = Goal { tolerance: settings.tolerance, is_near: None, last_iteration: settings.max_iterations };
         let mut status = self.run(goal)?;
-        if status == Status::Converged && settings.f64_finish && self.objective.shape().is_small() {
+        if status == Status::Converged && self.objective.is_polished() {
             // The tolerance is met already, so only a discovery can change the status.
             if self.polish(goal)? == Status::Separated {
                 status = Status::Separated;
@@ -121,7 +128,11 @@ impl<'a> Solver<'a> {
     /// Returns an estimate of the optimum that is a step ahead of [`Self::point`].
     pub fn approach(&mut self, is_near: impl Fn(f64, f64) -> bool) -> Result<Vec<f64>> {
         let settings = self.objective.settings;
-        self.run(Goal { tolerance: settings.tolerance, is_near: Some(&is_near), last_iteration: settings.max_iterations })?;
+        self.run(Goal {
+            tolerance: settings.tolerance,
+            is_near: Some(&is_near),
+            last_iteration: settings.max_iterations,
+        })?;
         let mut theta = self.point.theta.clone();
         linalg::add_scaled(1.0, &std::mem::take(&mut self.final_direction), &mut theta);
         Ok(theta)
@@ -166,7 +177,7 @@ impl<'a> Solver<'a> {
         if has_changed {
             self.rebuild_here()?;
         }
-        let last_digit = if self.ladder.form() == Form::Exact { 1e-19 } else { 1e-10 };
+        let last_digit = if self.ladder.form() == Form::Exact { LAST_DIGIT } else { LAST_SAMPLED_DIGIT };
         let last_iteration = goal.last_iteration.min(self.objective.iterations() + POLISHING_STEPS);
         self.run(Goal { tolerance: goal.tolerance.min(last_digit), is_near: None, last_iteration })
     }
@@ -182,11 +193,7 @@ impl<'a> Solver<'a> {
             let allowed_gap = self.allowed_gap(goal.tolerance);
             let limits = Limits { allowed_gap, work: self.ladder.prices().climb, noise: self.objective.noise() };
             let step = self.curvature.step(&self.point, &self.objective.problem, limits);
-            if knob("V", 0.0) > 0.0 {
-                eprintln!("{:7.1} ms {:3} {:?} F {:.10} gap {:.2e} h {:.0} pivot {:.1e} {:?}", super::clock(), self.objective.iterations(), self.ladder.form(), self.point.value, step.gap / self.point.value, self.total_curvature, self.curvature.smallest_pivot(), self.objective.precision);
-            }
-            let share = step.gap / self.point.value;
-            self.softening = if share > knob("NE", 1e-4) && step.gap > allowed_gap { (knob("NC", 1.0) * share.powf(knob("NP", 0.5))).min(knob("N0", 1.0)) } else { 0.0 };
+            self.softening = softening(step.gap, allowed_gap, self.point.value);
             match self.judge(&step, allowed_gap, goal)? {
                 Verdict::Converged => {
                     self.final_direction = step.direction;
@@ -214,11 +221,11 @@ impl<'a> Solver<'a> {
             let has_stepped = step.slope < 0.0 && self.advance(&step, allowed_gap)?;
             let has_fallen = before - self.point.value > self.objective.noise() * before;
             idle_steps += 1;
-            if has_fallen || step.gap < 0.7 * least_gap {
+            if has_fallen || step.gap < SHRINKING_GAP * least_gap {
                 least_gap = step.gap;
                 idle_steps = 0;
             }
-            if !has_stepped || idle_steps >= PATIENCE + self.build.steps / 2 {
+            if !has_stepped || idle_steps >= PATIENCE + self.ledger.steps_since_build() / 2 {
                 rescues += 1;
                 if rescues > MOST_RESCUES || !self.rescue()? {
                     return Ok(Status::Stalled);
@@ -231,7 +238,7 @@ impl<'a> Solver<'a> {
 
     /// Whether the curvature is the exact Hessian at this very point.
     fn is_exact(&self) -> bool {
-        self.ladder.form() == Form::Exact && self.build.steps == 0 && !self.build.is_softened
+        self.ladder.form() == Form::Exact && self.ledger.steps_since_build() == 0 && !self.is_softened
     }
 
     fn smallest_pivot(&self) -> f64 {
@@ -239,7 +246,6 @@ impl<'a> Solver<'a> {
     }
 
     fn judge(&mut self, step: &Step, allowed_gap: f64, goal: Goal) -> Result<Verdict> {
-let _lap = crate::solve::lap("judge");
         if step.is_truncated {
             return Ok(Verdict::Continue);
         }
@@ -247,21 +253,24 @@ let _lap = crate::solve::lap("judge");
             let is_reached = step.gap >= 0.0 && (step.gap <= allowed_gap || is_near(self.point.value, step.gap));
             return Ok(if is_reached { Verdict::Converged } else { Verdict::Continue });
         }
+        let is_double = self.objective.precision == Precision::Double;
+        let least_pivot = if is_double { LOST_RANK_IN_F64 } else { LOST_RANK_IN_F32 };
         let mut evidence = Evidence {
             gap: step.gap,
             allowed_gap,
             is_exact: self.is_exact(),
             can_be_exact: self.ladder.has_exact(),
             may_separate: self.objective.has_free_column,
+            has_lost_rank: self.smallest_pivot() < least_pivot,
+            had_full_rank: self.had_full_rank,
             gains: &self.gains,
             last_step: self.last_step,
             probe: None,
         };
         if stopping::judge(&evidence) == Verdict::NeedsProbe {
-            let least_pivot = if self.objective.precision == Precision::Double { 1e-12 } else { 1e-5 };
+            let size = self.point.value.max(1.0 / self.objective.shape().weight());
             evidence.probe = Some(Probe {
-                gap_has_vanished: step.gap < 1e-16 * self.point.value.max(1.0 / self.objective.shape().weight()),
-                has_lost_rank: self.smallest_pivot() < least_pivot,
+                gap_has_vanished: step.gap < 0.5 * f64::EPSILON * size,
                 can_use_f64: self.objective.can_use_f64(),
                 largest_move: self.objective.largest_move(&step.direction)?,
             });
@@ -271,66 +280,56 @@ let _lap = crate::solve::lap("judge");
 
     /// Takes one step. Returns false if no length helped.
     fn advance(&mut self, step: &Step, allowed_gap: f64) -> Result<bool> {
-        // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
-        let typical_move = (-step.slope * self.objective.shape().weight() / self.total_curvature).sqrt();
-        self.update_account(step, allowed_gap, typical_move);
-        let form = self.ladder.form();
-        let change = policy::decide(self.account, self.ladder.prices());
-        if knob("V", 0.0) > 0.0 && change != Change::Keep {
-            eprintln!("    {change:?}");
-        }
+        let proposal = self.proposal(step, allowed_gap);
+        self.ledger.note_proposal(&proposal);
+        let change = policy::decide(self.ledger.account(&proposal), self.ladder.prices());
         self.apply(change)?;
         // The diagonal is only compared between the last two points.
-        let is_near_the_end = step.gap < 1e4 * allowed_gap;
+        let is_near_the_end = step.gap < LAST_STEPS * allowed_gap;
         let order = self.order(change != Change::Keep, self.watches_diagonal && is_near_the_end);
         self.curvature.release();
         let want = self.curvature.want(order);
-        let Some(accepted) = line_search::search(&mut self.objective, &self.point, &step.direction, step.slope, want)? else {
-            if change != Change::Keep || form.is_sketch() {
+        let Some(accepted) = line_search::search(&mut self.objective, &self.point, &step.direction, step.slope, want)?
+        else {
+            if change != Change::Keep || proposal.form.is_sketch() {
                 self.rebuild_here()?;
             }
             return Ok(false);
         };
 
-        self.last_step = Some(LastStep {
-            gap: step.gap,
-            as_predicted: accepted.length == 1.0 && (accepted.gain / (-0.5 * step.slope) - 1.0).abs() < 0.5 || (accepted.length == 1.0 && (accepted.gain / step.gap - 1.0).abs() < 0.5),
-            is_steady: if self.watches_diagonal { self.objective.is_steady(&self.point, &accepted.point) } else { Some(true) },
-        });
-        self.gains.push(accepted.gain);
-        self.build.steps += 1;
-        let was_shortened = accepted.length < 1.0;
-        self.build.shortened_steps += usize::from(was_shortened);
-        self.build.drift += accepted.length * typical_move;
-        if knob("V", 0.0) > 0.0 {
-            eprintln!("    length {:.2} ratio {:.2} steady {:?}", accepted.length, accepted.curvature_ratio, self.last_step.unwrap().is_steady);
+        // Under L1 the model's own gain is the gap. Otherwise it is half the slope.
+        let gains_about = |predicted: f64| (accepted.gain / predicted - 1.0).abs() < 0.5;
+        let mut is_steady = Some(true);
+        if self.watches_diagonal {
+            is_steady = self.objective.is_steady(&self.point, &accepted.point);
         }
-        if self.ladder.form() == form {
+        let as_predicted = accepted.length == 1.0 && (gains_about(-0.5 * step.slope) || gains_about(step.gap));
+        self.last_step = Some(LastStep { gap: step.gap, as_predicted, is_steady });
+        self.gains.push(accepted.gain);
+        self.ledger.note_step(&proposal, accepted.length);
+        if self.ladder.form() == proposal.form {
             self.curvature.learn(&self.point, &accepted);
         }
-        let Accepted { point, .. } = accepted;
-        self.objective.record(&point);
-        self.move_to(point, order)?;
-        if form.is_sketch() {
-            self.build.shortened_steps = usize::from(was_shortened);
-        }
+        self.objective.record(&accepted.point);
+        self.move_to(accepted.point, order)?;
         Ok(true)
     }
 
-    fn update_account(&mut self, step: &Step, allowed_gap: f64, typical_move: f64) {
-        if let Some(last) = self.last_step {
-            self.pace = 0.5 * (self.pace + (last.gap / step.gap).ln());
+    fn proposal(&self, step: &Step, allowed_gap: f64) -> Proposal {
+        let form = self.ladder.form();
+        Proposal {
+            form,
+            value: self.point.value,
+            gap: step.gap,
+            allowed_gap,
+            last_gap: self.last_step.map(|last| last.gap),
+            work: if form.is_sketch() { step.work } else { self.ladder.step_work().max(costs::NEGLIGIBLE) },
+            rebuild_price: self.ladder.prices().rebuild,
+            // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
+            typical_move: (-step.slope * self.objective.shape().weight() / self.total_curvature).sqrt(),
+            understatement: self.curvature.understatement(),
+            is_unsteady: self.last_step.is_some_and(|last| last.is_steady == Some(false)),
         }
-        let steps_left = (step.gap / allowed_gap).ln().max(1.0) / self.pace.clamp(0.1, 10.0);
-        let work = if self.ladder.form().is_sketch() { step.work } else { self.ladder.step_work().max(costs::NEGLIGIBLE) };
-        let price_in_steps = self.ladder.prices().rebuild / work;
-        let is_unsteady = self.last_step.is_some_and(|last| last.is_steady == Some(false));
-        let is_cheap_newton = self.ladder.form() == Form::Exact && price_in_steps <= 1.0;
-        self.account.spent_on_rung += work.max(0.1 * costs::NEGLIGIBLE);
-        self.account.spent_since_build += work;
-        self.account.expected = steps_left.max(if is_cheap_newton { 2.0 } else { 0.0 }) * work;
-        self.account.is_stale = is_cheap_newton || is_unsteady || self.build.drift + typical_move > 0.05 + (knob("DR", 0.25) * price_in_steps).min(knob("DM", 1.0));
-        self.account.is_understated = self.build.shortened_steps >= if self.ladder.form().is_sketch() { knob("SH", 1.0) as usize } else { 2 } || (self.curvature.understatement() > knob("US", 1.3) && step.gap < knob("UM", 0.01) * self.point.value);
     }
 
     fn apply(&mut self, change: Change) -> Result<()> {
@@ -346,8 +345,9 @@ let _lap = crate::solve::lap("judge");
     fn change_form(&mut self) -> Result<()> {
         if self.objective.forms.last() != Some(&self.ladder.form()) {
             self.objective.forms.push(self.ladder.form());
-            self.curvature = curvature::for_rung(&self.ladder, &mut self.objective, &self.point.theta, Some(&self.point))?;
-            self.account.spent_on_rung = 0.0;
+            self.curvature =
+                curvature::for_rung(&self.ladder, &mut self.objective, &self.point.theta, Some(&self.point))?;
+            self.ledger.note_climb();
         }
         Ok(())
     }
@@ -374,8 +374,9 @@ let _lap = crate::solve::lap("judge");
         if !order.rebuild {
             return Ok(());
         }
-        self.build = Build { is_softened: order.softening > 0.0, ..Build::default() };
-        self.account.spent_since_build = 0.0;
+        self.ledger.note_build();
+        self.is_softened = order.softening > 0.0;
+        self.had_full_rank |= self.ladder.form() == Form::Exact && self.smallest_pivot() > FULL_RANK;
         if self.objective.can_use_f64() && (self.smallest_pivot() < LEAST_F32_PIVOT || self.has_underflowed()) {
             self.objective.use_f64();
             return self.rebuild_here();
@@ -388,25 +389,28 @@ let _lap = crate::solve::lap("judge");
         linalg::sum_over_runs(hx.len(), |run| run.filter(|&j| hxx[j] < 1e-30 && hx[j] != 0.0).count() as f64) > 0.0
     }
 
-    /// When steps fail: tries better arithmetic, more draws, the next form, or a fresh one. Returns false if none is left.
+    /// Improves the arithmetic or the curvature after steps have failed. Returns false if nothing is left to try.
     fn rescue(&mut self) -> Result<bool> {
-        let prices = self.ladder.prices();
-        let change = if prices.enlarge.is_finite() && !self.ladder.form().is_sketch() {
-            Change::Enlarge
-        } else if prices.climb.is_finite() {
-            Change::Climb
-        } else if prices.enlarge.is_finite() {
-            Change::Enlarge
-        } else {
-            Change::Rebuild
-        };
-        let is_more_precise = (change == Change::Rebuild || self.build.steps >= PATIENCE || self.ladder.form().is_sketch()) && self.objective.use_f64();
-        if change == Change::Rebuild && !is_more_precise && self.build.steps == 0 && !self.curvature.forget() {
+        let is_sketch = self.ladder.form().is_sketch();
+        let change = policy::rescue(is_sketch, self.ladder.prices());
+        let steps = self.ledger.steps_since_build();
+        // A Gram matrix that fails at once is more likely too small a sample than too rough a sum.
+        let suspects_rounding = change == Change::Rebuild || steps >= PATIENCE || is_sketch;
+        let gains_precision = suspects_rounding && self.objective.can_use_f64();
+        if gains_precision {
+            self.objective.use_f64();
+        }
+        let had_memory = self.curvature.forget();
+        if change == Change::Rebuild && !gains_precision && steps == 0 && !had_memory {
             return Ok(false);
         }
-        self.curvature.forget();
         self.apply(change)?;
         self.rebuild_here()?;
         Ok(true)
     }
+}
+
+/// The share of [`softening`](crate::engine::softening) for the next Hessian.
+fn softening(gap: f64, allowed_gap: f64, value: f64) -> f64 {
+    if gap > allowed_gap && gap > LEAST_SOFTENED_GAP * value { (gap / value).sqrt().min(1.0) } else { 0.0 }
 }

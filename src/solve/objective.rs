@@ -65,7 +65,6 @@ impl<'a> Objective<'a> {
     }
 
     fn pass(&mut self, coefficients: &[f64], want: Want) -> Result<Sums> {
-let _lap = crate::solve::lap("pass");
         self.passes += 1.0;
         self.engine.sum(Request { precision: self.precision, ..Request::new(coefficients, want) }, self.settings.cancel)
     }
@@ -73,10 +72,16 @@ let _lap = crate::solve::lap("pass");
     pub fn at(&mut self, theta: Vec<f64>, want: Want) -> Result<Point> {
         let Sums { loss, held_out_loss, gradient, hx, hxx, gram, sketch, .. } = self.pass(&theta, want)?;
         let mean = 1.0 / self.shape().weight();
-        let mut point =
-            Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, sketch };
+        let mut point = Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, sketch };
         self.penalise(&mut point, mean);
         Ok(point)
+    }
+
+    /// A point with no derivatives.
+    pub fn value_at(&mut self, theta: Vec<f64>) -> Result<Point> {
+        let Sums { loss, held_out_loss, .. } = self.pass(&theta, Want::Loss)?;
+        let loss = loss / self.shape().weight();
+        Ok(Point { value: loss + self.problem.penalty(&theta), theta, loss, held_out_loss, ..Point::default() })
     }
 
     /// Evaluates a point that has to be finite, in f64 if f32 overflows.
@@ -93,23 +98,19 @@ let _lap = crate::solve::lap("pass");
 
     /// Turns a point's gradient into that of F, given the factor that makes it the mean loss's.
     fn penalise(&self, point: &mut Point, factor: f64) {
-        let Problem { ridge, lasso, held, .. } = &self.problem;
+        let Problem { ridge, held, .. } = &self.problem;
         let width = held.len();
-        let of_output = |(gradient, theta): (&mut [f64], &[f64])| {
-            linalg::sum_runs(gradient, |first, gradient| {
-                let run = first..first + gradient.len();
-                let theta = &theta[run.clone()];
-                for ((gradient, theta), (ridge, &held)) in gradient.iter_mut().zip(theta).zip(ridge[run.clone()].iter().zip(&held[run.clone()])) {
+        let outputs = point.gradient.par_chunks_mut(width).zip(point.theta.par_chunks(width));
+        outputs.with_min_len(linalg::RUN.div_ceil(width)).for_each(|(gradient, theta)| {
+            linalg::for_runs(gradient, |first, gradient| {
+                let penalties = ridge[first..].iter().zip(&held[first..]);
+                for ((gradient, theta), (ridge, &held)) in gradient.iter_mut().zip(&theta[first..]).zip(penalties) {
                     // A NaN must show even in a held column.
                     *gradient = if held { 0.0 * *gradient } else { *gradient * factor + ridge * theta };
                 }
-                let sizes = lasso.iter().skip(first).zip(theta).map(|(lasso, theta)| lasso * theta.abs());
-                0.5 * linalg::weighted_squares(theta, &ridge[run]) + sizes.sum::<f64>()
-            })
-        };
-        let outputs = point.gradient.par_chunks_mut(width).zip(point.theta.par_chunks(width));
-        let penalties: Vec<f64> = outputs.with_min_len(linalg::RUN.div_ceil(width)).map(of_output).collect();
-        point.value = point.loss + penalties.iter().sum::<f64>();
+            });
+        });
+        point.value = point.loss + self.problem.penalty(&point.theta);
     }
 
     /// Changes the penalty, and brings a point up to date without a pass.
@@ -135,6 +136,11 @@ let _lap = crate::solve::lap("pass");
             Precision::Single => 1e-6,
             Precision::Double => 1e-13,
         }
+    }
+
+    /// Whether the fit goes on past its tolerance, to the last digit.
+    pub fn is_polished(&self) -> bool {
+        self.settings.f64_finish && self.shape().is_small()
     }
 
     pub fn can_use_f64(&self) -> bool {
@@ -164,15 +170,20 @@ let _lap = crate::solve::lap("pass");
         shape.dense_columns > 0 || (1..=shape.columns).any(is_exposed)
     }
 
-    /// Whether every column kept its curvature, within a fifth. `None` unless both points have the diagonal.
+    /// Whether every column that is in the model kept its curvature, within a fifth. `None` unless both points have the diagonal.
     pub fn is_steady(&self, from: &Point, to: &Point) -> Option<bool> {
         if from.hxx.is_empty() || to.hxx.is_empty() {
             return None;
         }
         let weight = self.shape().weight();
+        let width = self.problem.held.len();
+        let stays_at_zero = |j: usize| {
+            let has_lasso = self.problem.lasso.get(j).is_some_and(|&lasso| lasso > 0.0);
+            has_lasso && to.theta[j..].iter().step_by(width).all(|&theta| theta == 0.0)
+        };
         let is_kept = |j: usize| {
             let before = from.hxx[j] + weight * self.problem.ridge[j];
-            self.problem.held[j] || (to.hxx[j] - from.hxx[j]).abs() <= 0.2 * before
+            self.problem.held[j] || stays_at_zero(j) || (to.hxx[j] - from.hxx[j]).abs() <= 0.2 * before
         };
         Some((0..to.hxx.len()).all(is_kept))
     }

@@ -3,9 +3,9 @@
 use super::dual::DualAscent;
 use super::newton::Solver;
 use super::objective::{Objective, Point};
-use super::{Problem, Settings, knob, start};
+use super::{Problem, Settings, start};
 use crate::Result;
-use crate::engine::{Engine, Want};
+use crate::engine::Engine;
 use crate::linalg::{dot, tabulate};
 use std::ops::ControlFlow;
 
@@ -13,6 +13,8 @@ use std::ops::ControlFlow;
 /// this share of that one's, and at most this share of F.
 const SHARE_OF_FIRST_GAP: f64 = 0.03;
 const LARGEST_GAP: f64 = 2e-3;
+/// The duality gap that a sweep meets is several times what it leaves of F − min F.
+const LARGEST_DUALITY_GAP: f64 = 1e-2;
 /// θ grows as 1/λ at first and as ln(1/λ) later. Its pace in ln λ is taken to change by no more than these factors.
 const PACE_CHANGES: [f64; 2] = [0.5, 2.5];
 
@@ -43,10 +45,10 @@ pub fn follow_path(
     let mut start = start::intercept_only(&objective);
     let mut reached = 0;
     if let Some(mut dual) = DualAscent::new(&objective) {
-        // The duality gap that a sweep meets is several times what it leaves of F − min F.
-        let enough = |first_gap: f64| if is_small { 0.0 } else { f64::min(knob("PS", SHARE_OF_FIRST_GAP) * first_gap, knob("PD", 5.0) * LARGEST_GAP) };
+        let enough =
+            |first_gap: f64| if is_small { 0.0 } else { f64::min(SHARE_OF_FIRST_GAP * first_gap, LARGEST_DUALITY_GAP) };
         while dual.ascend(&mut objective, enough)? {
-            let point = objective.at(dual.theta(&objective), Want::Gradient)?;
+            let point = objective.value_at(dual.theta(&objective))?;
             reached += 1;
             if visit(Waypoint::at(&point))?.is_break() || reached == strengths.len() {
                 return Ok(());
@@ -65,7 +67,7 @@ pub fn follow_path(
             solver.move_towards(&guess)?;
         }
         let is_near = |value: f64, gap: f64| {
-            !is_small && gap <= f64::min(knob("PS", SHARE_OF_FIRST_GAP) * (before - value), knob("PL", LARGEST_GAP) * value)
+            !is_small && gap <= f64::min(SHARE_OF_FIRST_GAP * (before - value), LARGEST_GAP * value)
         };
         trend.add(strength, solver.approach(is_near)?);
         if visit(Waypoint::at(solver.point()))?.is_break() {

@@ -75,7 +75,8 @@ fn sample(objective: &Objective) -> Option<Box<dyn Engine>> {
 /// A point with about the Hessian's diagonal at θ. Large data gives it from a sample.
 pub fn rough_diagonal(objective: &mut Objective, theta: &[f64]) -> Result<Point> {
     let sample = if objective.shape().values() > SMALL_DATA { sample(objective) } else { None };
-    let mut rough = Objective::new(sample.as_deref().unwrap_or(objective.engine), &objective.problem, objective.settings);
+    let mut rough =
+        Objective::new(sample.as_deref().unwrap_or(objective.engine), &objective.problem, objective.settings);
     let point = rough.finite_at(theta, Want::Curvature)?;
     objective.count_passes(rough.shape(), rough.passes);
     Ok(point)

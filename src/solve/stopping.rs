@@ -6,6 +6,8 @@ pub const SAFETY: f64 = 0.1;
 const FAR_BELOW: f64 = 1e-4;
 /// From this many steps on, progress counts as slow.
 const MANY_STEPS: usize = 20;
+/// Newton's method takes about this many steps to make the gap of separated data vanish.
+const STEPS_TO_SEPARATE: usize = 30;
 /// On separated data, every Newton step moves some logit by about 1 however small the gap is.
 const SEPARATING_MOVE: f64 = 0.5;
 /// A logit that moves by less than this keeps its curvature.
@@ -22,6 +24,9 @@ pub struct Evidence<'a> {
     pub can_be_exact: bool,
     /// Whether some column has no penalty.
     pub may_separate: bool,
+    /// Whether the curvature along some direction is below what the arithmetic resolves, and whether it once was not.
+    pub has_lost_rank: bool,
+    pub had_full_rank: bool,
     /// The fall of F in each step so far.
     pub gains: &'a [f64],
     pub last_step: Option<LastStep>,
@@ -46,9 +51,8 @@ pub struct Probe {
     pub largest_move: f64,
     /// Whether the sums could still be made more precise.
     pub can_use_f64: bool,
-    /// Whether the gap, or the curvature along some direction, is below what the arithmetic resolves.
+    /// Whether the gap is below what the arithmetic resolves.
     pub gap_has_vanished: bool,
-    pub has_lost_rank: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +69,7 @@ pub enum Verdict {
 pub fn judge(evidence: &Evidence) -> Verdict {
     let &Evidence { gap, allowed_gap, is_exact, may_separate, last_step, .. } = evidence;
     if !(0.0..=allowed_gap).contains(&gap) {
-        return Verdict::Continue;
+        return judge_collapse(evidence);
     }
     if !is_exact && may_separate && evidence.can_be_exact {
         return Verdict::NeedsExactHessian;
@@ -91,6 +95,20 @@ pub fn judge(evidence: &Evidence) -> Verdict {
     }
 }
 
+/// A Hessian loses its rank when all the rows that determine some direction have become certain. Its steps are then
+/// mostly rounding, and the gap may never look small.
+fn judge_collapse(evidence: &Evidence) -> Verdict {
+    let has_collapsed = evidence.may_separate && evidence.had_full_rank && evidence.has_lost_rank;
+    if !has_collapsed || evidence.gains.len() < STEPS_TO_SEPARATE {
+        return Verdict::Continue;
+    }
+    match evidence.probe {
+        None => Verdict::NeedsProbe,
+        Some(probe) if probe.largest_move >= SEPARATING_MOVE => judge_separation(evidence, probe),
+        Some(_) => Verdict::Continue,
+    }
+}
+
 /// An estimated Hessian is believed once it has predicted a step, and the gap has halved since. It underestimates the
 /// gap when convergence is slow, so then the last fifth of the steps must also have gained little.
 fn gap_is_credible(evidence: &Evidence) -> bool {
@@ -107,9 +125,95 @@ fn judge_separation(evidence: &Evidence, probe: Probe) -> Verdict {
     let shrinks_slowly = evidence.last_step.is_none_or(|last| evidence.gap == 0.0 || evidence.gap > 1e-3 * last.gap);
     if probe.can_use_f64 {
         Verdict::NeedsF64
-    } else if evidence.may_separate && ((probe.gap_has_vanished && shrinks_slowly) || probe.has_lost_rank) {
+    } else if evidence.may_separate && ((probe.gap_has_vanished && shrinks_slowly) || evidence.has_lost_rank) {
         Verdict::Separated
     } else {
         Verdict::Continue
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Verdict::*;
+    use super::*;
+
+    const GOOD_STEP: LastStep = LastStep { gap: 1e-6, as_predicted: true, is_steady: Some(true) };
+    const PENALISED: Evidence = Evidence {
+        gap: 1e-8,
+        allowed_gap: 1e-7,
+        is_exact: false,
+        can_be_exact: true,
+        may_separate: false,
+        has_lost_rank: false,
+        had_full_rank: true,
+        gains: &[],
+        last_step: Some(GOOD_STEP),
+        probe: None,
+    };
+    const FREE: Evidence = Evidence { may_separate: true, is_exact: true, ..PENALISED };
+
+    fn moving(largest_move: f64) -> Option<Probe> {
+        Some(Probe { largest_move, can_use_f64: false, gap_has_vanished: false })
+    }
+
+    fn after(last_step: LastStep) -> Evidence<'static> {
+        Evidence { last_step: Some(last_step), ..PENALISED }
+    }
+
+    #[test]
+    fn a_small_gap_must_be_credible() {
+        let slow = LastStep { gap: 3e-8, ..GOOD_STEP };
+        for (number, (evidence, verdict)) in [
+            (PENALISED, Converged),
+            (Evidence { gap: 2e-7, ..PENALISED }, Continue),
+            (Evidence { gap: -1e-9, ..PENALISED }, Continue),
+            (Evidence { gap: f64::NAN, ..PENALISED }, Continue),
+            (Evidence { last_step: None, ..PENALISED }, Continue),
+            (after(LastStep { as_predicted: false, ..GOOD_STEP }), Continue),
+            (after(LastStep { gap: 1.5e-8, ..GOOD_STEP }), Continue),
+            (after(slow), Converged),
+            (Evidence { gains: &[1e-6; 20], ..after(slow) }, Continue),
+            (Evidence { gains: &[1e-7; 20], ..after(slow) }, Converged),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(judge(&evidence), verdict, "case {number}");
+        }
+    }
+
+    #[test]
+    fn a_column_that_lost_its_curvature_needs_a_look_at_the_logits() {
+        let unsteady = after(LastStep { is_steady: Some(false), ..GOOD_STEP });
+        assert_eq!(judge(&unsteady), NeedsProbe);
+        assert_eq!(judge(&Evidence { probe: moving(0.01), ..unsteady }), Continue);
+        assert_eq!(judge(&Evidence { probe: moving(0.01), is_exact: true, ..unsteady }), Converged);
+        assert_eq!(judge(&Evidence { probe: moving(1.0), is_exact: true, ..unsteady }), Continue);
+    }
+
+    #[test]
+    fn separation_is_a_vanishing_gap_with_logits_that_still_move() {
+        let vanished = Probe { largest_move: 1.0, can_use_f64: false, gap_has_vanished: true };
+        let sudden = Some(LastStep { gap: 1.0, ..GOOD_STEP });
+        let collapsed = Evidence { gap: 1e9, has_lost_rank: true, gains: &[1.0; 30], probe: moving(1.0), ..FREE };
+        for (number, (evidence, verdict)) in [
+            (Evidence { is_exact: false, ..FREE }, NeedsExactHessian),
+            (FREE, NeedsProbe),
+            (Evidence { probe: moving(0.3), ..FREE }, Converged),
+            (Evidence { probe: moving(1.0), ..FREE }, Continue),
+            (Evidence { probe: Some(vanished), ..FREE }, Separated),
+            (Evidence { probe: Some(vanished), last_step: sudden, ..FREE }, Continue),
+            (Evidence { probe: Some(Probe { can_use_f64: true, ..vanished }), ..FREE }, NeedsF64),
+            (Evidence { probe: moving(1.0), has_lost_rank: true, ..FREE }, Separated),
+            (collapsed, Separated),
+            (Evidence { had_full_rank: false, ..collapsed }, Continue),
+            (Evidence { gains: &[1.0; 5], ..collapsed }, Continue),
+            (Evidence { may_separate: false, ..collapsed }, Continue),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(judge(&evidence), verdict, "case {number}");
+        }
     }
 }

@@ -27,7 +27,9 @@ impl Covariance {
         });
         let mut places = vec![None; information.side];
         kept.iter().enumerate().for_each(|(row, &(index, scale))| places[index] = Some((row, scale)));
-        let factor = scaled.cholesky(Threads::for_side(information.side)).filter(|_| kept.iter().all(|(_, scale)| scale.is_finite()))?;
+        let factor = scaled
+            .cholesky(Threads::for_side(information.side))
+            .filter(|_| kept.iter().all(|(_, scale)| scale.is_finite()))?;
         Some(Self { places, root: factor.inverse_factor() })
     }
 

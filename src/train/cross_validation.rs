@@ -49,7 +49,7 @@ pub fn lambdas(task: Task, setup: &Setup) -> Result<Option<Vec<f64>>> {
 fn has_turned(losses: &[f64]) -> bool {
     let [.., third_last, second_last, last] = *losses else { return false };
     let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-    last > second_last && second_last > third_last && last > (1.0 + solve::knob("RISE", CLEAR_RISE)) * least
+    last > second_last && second_last > third_last && last > (1.0 + CLEAR_RISE) * least
 }
 
 /// Gives the setup the best λ and its path. Returns the engine's θ there, to start the final fit from.
@@ -96,7 +96,7 @@ fn follow_paths(task: Task, engine: &dyn Engine, problem: &Problem, lambdas: &[f
         let Shape { class_weights, least_weight, .. } = task.encoded.matrix.shape_without(fold);
         fits.push((fold, Shape { class_weights, least_weight, ..*engine.shape() }));
     }
-    let settings = Settings { tolerance: solve::knob("FT", FOLD_TOLERANCE), max_iterations: 100, progress: &|_| {}, ..task.settings };
+    let settings = Settings { tolerance: FOLD_TOLERANCE, max_iterations: 100, progress: &|_| {}, ..task.settings };
     fit_together(engine, fits, settings.cancel, |member, fold| {
         let mut path = FoldPath { held_out_weight: total - member.shape().weight(), ..FoldPath::default() };
         let mut of_all_folds = Vec::new();
@@ -141,7 +141,16 @@ fn compare_folds(mut fold_paths: Vec<FoldPath>, total: f64, lambdas: &[f64]) -> 
     }
     let chosen = (0..lambdas.len()).min_by(|&a, &b| log_loss[a].total_cmp(&log_loss[b])).expect("a path");
     let lambdas = lambdas.to_vec();
-    Path { folds, lambdas, log_loss, fold_log_loss, standard_errors, chosen, non_zero: Vec::new(), features: Vec::new() }
+    Path {
+        folds,
+        lambdas,
+        log_loss,
+        fold_log_loss,
+        standard_errors,
+        chosen,
+        non_zero: Vec::new(),
+        features: Vec::new(),
+    }
 }
 
 /// The paths of the coefficients that are largest at the chosen λ or, among zeros, at the last.
@@ -187,4 +196,18 @@ fn grid(Task { encoded, engine, options, settings }: Task, setup: &Setup) -> Res
         false => 1e-2 * first,
     };
     Ok((0..PATH_LENGTH).map(|step| first * (last / first).powf(step as f64 / (PATH_LENGTH - 1) as f64)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_turned;
+
+    #[test]
+    fn a_path_has_turned_after_two_rises_that_are_clear_together() {
+        assert!(has_turned(&[0.9, 0.5, 0.505, 0.52]));
+        assert!(!has_turned(&[0.9, 0.5, 0.7]));
+        assert!(!has_turned(&[0.9, 0.5, 0.501, 0.502]));
+        assert!(!has_turned(&[0.5, 0.6, 0.7, 0.69]));
+        assert!(!has_turned(&[0.5, f64::NAN, f64::NAN]));
+    }
 }

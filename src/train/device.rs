@@ -7,6 +7,7 @@ use crate::engine::fallback::Fallback;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
 use crate::matrix::{Matrix, Shape};
+use crate::solve::suits_dual_ascent;
 use std::sync::Arc;
 
 /// A device.
@@ -64,7 +65,16 @@ fn estimate(shape: &Shape, kind: AdapterKind) -> Estimate {
     let work = passes * (dense + 8.0 * sparse) * (shape.outputs() as f64 / 4.0).max(1.0);
     // Sparse columns are also transposed on their way.
     let upload = (dense + 10.0 * sparse) / (4e9 * threads).min(12e9);
-    Estimate { cpu: work / (15e9 * threads).min(120e9), gpu: START_SECONDS + upload + work / kind.bandwidth() }
+    let cpu = work / (15e9 * threads).min(120e9);
+    // With many classes the host draws the sketches and solves on them. Dual ascent is the host's alone.
+    let host_share = if suits_dual_ascent(shape) {
+        1.0
+    } else if shape.outputs() > 1 {
+        0.8
+    } else {
+        0.0
+    };
+    Estimate { cpu, gpu: START_SECONDS + upload + work / kind.bandwidth() + host_share * cpu }
 }
 
 impl Device {

@@ -82,7 +82,6 @@ pub fn with_enough_precision(options: &Options, attempt: impl Fn(bool) -> Result
 
 /// Reads and encodes the data, and gives its rows the weights and folds that the options ask for.
 pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Encoded> {
-let _lap = crate::solve::lap("prepare");
     options.check()?;
     let mut encoded = encode::encode(
         source,
@@ -152,9 +151,7 @@ pub fn fit(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Trained, f64)> {
-    let starts_in_f64 =
-        options.f64_finish && !engine.name().starts_with("gpu") && engine.shape().is_small();
-    crate::solve::clock();
+    let starts_in_f64 = options.f64_finish && !engine.name().starts_with("gpu") && engine.shape().is_small();
     let settings = Settings {
         tolerance: options.tolerance,
         max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto { 1_000 } else { 10_000 }),

@@ -12,7 +12,6 @@ use crate::stats::Covariance;
 use rayon::prelude::*;
 
 pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> {
-let _lap = crate::solve::lap("result");
     let (encoded, shape, problem) = (task.encoded, task.engine.shape(), &setup.problem);
     let (frame, width, weight) = (encoded.matrix.frame(), 1 + shape.columns, shape.weight());
     let is_penalised = setup.penalty.lambda > 0.0 && setup.penalty.columns.is_none();
@@ -91,7 +90,10 @@ fn with_shares(Task { encoded, .. }: Task, setup: &Setup) -> Encoder {
 }
 
 /// Splits values that are laid out as θ into the intercepts' and the features'.
-fn by_feature<T: Copy + Default + Send + Sync>(Task { encoded, engine, .. }: Task, values: &[T]) -> (Vec<T>, Vec<Vec<T>>) {
+fn by_feature<T: Copy + Default + Send + Sync>(
+    Task { encoded, engine, .. }: Task,
+    values: &[T],
+) -> (Vec<T>, Vec<Vec<T>>) {
     let output = |output: &[T]| {
         let mut row = vec![T::default(); encoded.features];
         encoded.feature_of_column.iter().zip(&output[1..]).for_each(|(&feature, &value)| row[feature as usize] = value);

@@ -36,7 +36,6 @@ impl RowSpace {
 
     /// For a problem that it suits. `least` is the least multiple of the penalty that will be solved for.
     pub fn of(data: &Matrix, problem: &Problem, least: f64) -> Option<Self> {
-let _lap = crate::solve::lap("rowspace");
         let (shape, (rows, columns)) = (data.shape(), (data.shape().rows, data.shape().columns));
         let scales =
             Vec::from_iter((1..=columns).map(|j| if problem.held[j] { 0.0 } else { problem.ridge[j].powf(-0.5) }));

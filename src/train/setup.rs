@@ -38,7 +38,6 @@ pub enum Remedy {
 
 impl Setup {
     pub fn new(task: Task) -> Result<Self> {
-let _lap = crate::solve::lap("setup");
         // An array with a plain penalty needs nothing but its passes.
         let is_plain = task.options.penalty.lambda(1.0) > 0.0 && !task.options.standardizes();
         let needs_summary = !is_plain

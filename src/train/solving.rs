@@ -27,7 +27,7 @@ pub fn solve(task: Task, setup: &mut Setup) -> Result<Solution> {
 /// `None` if the rows are too long for their span to be exact.
 fn solve_wide(task: Task, setup: &mut Setup, lambdas: Option<&[f64]>) -> Result<Option<Solution>> {
     let Task { encoded, engine, options, settings } = task;
-    if lambdas.is_none() && engine.shape().rows as f64 >= solve::knob("DEAR", DEAR_ROWS as f64) {
+    if lambdas.is_none() && engine.shape().rows >= DEAR_ROWS {
         // About the steps that the factorisation is worth.
         let max_iterations = settings.max_iterations.min(engine.shape().rows / 10);
         let brief = Settings { max_iterations, ..settings };

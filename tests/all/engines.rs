@@ -11,7 +11,7 @@ use wlogit::matrix::{Block, Matrix, Sparse};
 use wlogit::{Cancel, Dense, Order};
 
 /// Each engine, with the paths that other machines would take.
-fn engines(matrix: &Arc<Matrix>, buffer_bytes: usize) -> Vec<(&'static str, Box<dyn Engine>)> {
+pub fn engines(matrix: &Arc<Matrix>, buffer_bytes: usize) -> Vec<(&'static str, Box<dyn Engine>)> {
     let mut engines: Vec<(_, Box<dyn Engine>)> = vec![("cpu", Box::new(Cpu::new(matrix.clone())))];
     engines.push(("cpu, baseline", Box::new(Cpu::with_level(matrix.clone(), Level::baseline()))));
     #[cfg(target_arch = "x86_64")]
@@ -29,7 +29,7 @@ fn engines(matrix: &Arc<Matrix>, buffer_bytes: usize) -> Vec<(&'static str, Box<
 }
 
 /// Row-major f32, which the CPU reads in place.
-fn in_f32(dense: Dense) -> Dense {
+pub fn in_f32(dense: Dense) -> Dense {
     stored(&dense, Order::RowMajor, |value| value as f32)
 }
 
@@ -107,7 +107,7 @@ fn assert_agree(found: &Sums, expected: &Sums, allowed: &Sums, case: &str) {
     }
 }
 
-fn theta_for(matrix: &Matrix, size: f64) -> Vec<f64> {
+pub fn theta_for(matrix: &Matrix, size: f64) -> Vec<f64> {
     let shape = matrix.shape();
     Rng(5).normals(shape.parameters(), size / (shape.values() as f64 / shape.rows as f64).max(1.0).sqrt())
 }
@@ -141,7 +141,7 @@ fn dense(rows: usize, columns: usize) -> Arc<Matrix> {
 }
 
 /// With weights, some of them zero, offsets and folds.
-fn detailed(mut problem: Problem) -> Problem {
+pub fn detailed(mut problem: Problem) -> Problem {
     let mut rng = Rng(9);
     problem.weights = Some(problem.y.iter().map(|_| rng.below(5) as f64 / 2.0).collect());
     problem.offsets = Some(problem.y.iter().map(|_| rng.below(9) as f64 / 4.0 - 1.0).collect());
@@ -151,7 +151,7 @@ fn detailed(mut problem: Problem) -> Problem {
 /// Every kind of request, with and without a held-out fold, in both precisions.
 fn check_everything(matrix: &Arc<Matrix>, buffer_bytes: usize) {
     let theta = theta_for(matrix, 1.0);
-    let sampled = Gram { rate: 1.5, seed: 3, ..Gram::EXACT };
+    let sampled = Gram { rate: 1.5, seed: 3, softening: 0.5, ..Gram::EXACT };
     let wants = [Want::Gradient, Want::Gram(Gram::EXACT), Want::Gram(sampled), Want::LargestLogit];
     for precision in [Precision::Single, Precision::Double] {
         let requests = wants.iter().zip([Some(1), None, Some(2), Some(0)]);

@@ -258,13 +258,13 @@ fn cross_validation_reports_the_held_out_loss_of_separate_fits() {
         .model;
         let path = model.path.as_ref().unwrap();
         assert!(
-            path.lambdas.len() == 20
-                && (1..19).contains(&path.chosen)
+            path.lambdas.len() <= 20
+                && (1..path.lambdas.len() - 1).contains(&path.chosen)
                 && model.penalty.lambda == path.lambdas[path.chosen]
         );
         assert!(path.log_loss.iter().all(|&loss| loss >= path.log_loss[path.chosen]));
         assert_near(violation(&problem, &model, true), 0.0, 1e-8, "the final fit");
-        for step in [0, path.chosen, 15] {
+        for step in [0, path.chosen, path.lambdas.len() - 1] {
             let held_out = |fold: u8| {
                 let (theta, test) = (
                     part(&|other| other != fold).optimum(&[path.lambdas[step]; 30]).theta,

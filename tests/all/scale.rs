@@ -95,6 +95,10 @@ impl Engine for Doomed {
         "gpu".into()
     }
 
+    fn room(&self) -> usize {
+        self.0.room()
+    }
+
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> wlogit::Result<Vec<Sums>> {
         if self.1.fetch_add(1, Ordering::Relaxed) == 2 {
             Err(Error::Gpu("the card was lost".into()))

@@ -1,7 +1,7 @@
 //! Dense data with thousands of correlated columns. The conditions for an optimum are checked from the formula.
 
-use crate::support::{Problem, Rng, Sandbox, assert_all_near, devices, numbers};
-use wlogit::{Model, Options, Penalty, Status};
+use crate::support::{Problem, Rng, Sandbox, assert_all_near, devices, duality_gap, numbers};
+use wlogit::{Options, Penalty, Status};
 
 /// A few factors run through all columns, as in gene expression or embeddings.
 fn factors(rows: usize, columns: usize, classes: usize) -> Problem {
@@ -16,35 +16,6 @@ fn factors(rows: usize, columns: usize, classes: usize) -> Problem {
     problem
 }
 
-/// The duality gap, relative to the objective. It bounds the distance from the optimum, if the intercepts are right.
-fn gap(problem: &Problem, model: &Model, c: f64, l1_ratio: f64) -> f64 {
-    let (rows, outputs) = (problem.y.len() as f64, model.outputs());
-    let (ridge, lasso) = ((1.0 - l1_ratio) / (c * rows), l1_ratio / (c * rows));
-    let (mut loss, mut gradient) = (0.0, vec![vec![0.0; 1 + problem.columns()]; outputs]);
-    for (x, &y) in problem.x.iter().zip(&problem.y) {
-        let logit =
-            |k: usize| model.intercepts[k] + x.iter().zip(&model.coefficients[k]).map(|(x, w)| x * w).sum::<f64>();
-        let odds =
-            Vec::from_iter((outputs == 1).then_some(1.0).into_iter().chain((0..outputs).map(|k| logit(k).exp())));
-        let total: f64 = odds.iter().sum();
-        loss -= (odds[y] / total).ln() / rows;
-        for (class, gradient) in (odds.len() - outputs..).zip(&mut gradient) {
-            let residual = (odds[class] / total - f64::from(class == y)) / rows;
-            gradient.iter_mut().zip([1.0].iter().chain(x)).for_each(|(sum, x)| *sum += residual * x);
-        }
-    }
-    let (mut penalty, mut gap) = (0.0, 0.0);
-    for (gradient, w) in gradient.iter().zip(&model.coefficients) {
-        assert!(gradient[0].abs() < 1e-4 * loss, "the intercept's gradient is {}", gradient[0]);
-        for (g, w) in gradient[1..].iter().zip(w) {
-            let own = lasso * w.abs() + 0.5 * ridge * w * w;
-            // Fenchel and Young's inequality, for the penalty and its conjugate.
-            (penalty, gap) = (penalty + own, gap + own + g * w + (g.abs() - lasso).max(0.0).powi(2) / (2.0 * ridge));
-        }
-    }
-    gap / (loss + penalty)
-}
-
 #[test]
 fn wide_fits_reach_the_optimum_in_few_steps() {
     for (rows, columns, classes, l1_ratio) in
@@ -55,7 +26,7 @@ fn wide_fits_reach_the_optimum_in_few_steps() {
             let options =
                 Options { penalty: Penalty::C(0.5), l1_ratio, tolerance: 1e-10, device, ..Options::default() };
             let model = wlogit::train(&problem.source(false), &options).unwrap().model;
-            let (fit, gap) = (&model.fit, gap(&problem, &model, 0.5, l1_ratio));
+            let (fit, gap) = (&model.fit, duality_gap(&problem, &model, 0.5, l1_ratio));
             assert!(
                 fit.status == Status::Converged && fit.iterations < 80 && gap < 1e-6,
                 "{columns} columns: gap {gap}, {fit:?}"
@@ -65,11 +36,11 @@ fn wide_fits_reach_the_optimum_in_few_steps() {
 }
 
 #[test]
-fn a_tall_fit_has_the_whole_hessian_of_thousands_of_columns() {
+fn thousands_of_correlated_columns_need_no_whole_hessian() {
     let problem = factors(2_400, 2_600, 2);
     let options = Options { penalty: Penalty::C(0.002), tolerance: 1e-10, ..Options::default() };
     let model = wlogit::train(&problem.source(false), &options).unwrap().model;
-    let (fit, gap) = (&model.fit, gap(&problem, &model, 0.002, 0.0));
+    let (fit, gap) = (&model.fit, duality_gap(&problem, &model, 0.002, 0.0));
     assert!(fit.status == Status::Converged && fit.iterations < 100 && gap < 1e-6, "gap {gap}, {fit:?}");
 }
 

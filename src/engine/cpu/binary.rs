@@ -61,7 +61,13 @@ impl<'a, T: Real> Kernel<'a, T> for Binary<'a, T> {
     }
 
     #[inline(always)]
-    fn add_tile<S: Simd>(&self, simd: S, step: &Step<'a, '_, T>, rows: &mut Rows<T>, partial: &mut Partial<'a, Columns<T>>) {
+    fn add_tile<S: Simd>(
+        &self,
+        simd: S,
+        step: &Step<'a, '_, T>,
+        rows: &mut Rows<T>,
+        partial: &mut Partial<'a, Columns<T>>,
+    ) {
         let Step { span, tile, .. } = step;
         let want = self.request.want;
         rows.load(span, self.request);

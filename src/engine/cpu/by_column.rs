@@ -109,6 +109,11 @@ impl<T: Real> ByColumn<T> {
 }
 
 impl ByColumn<f64> {
+    /// Adds columns of zeros, until it has this many.
+    pub fn widen_to(&mut self, columns: usize) {
+        self.values.resize(columns * self.stride, 0.0);
+    }
+
     /// self ← self + Xᵀ·R, where `r` has [`Self::stride`] values for each row. It is f64, since a column may be long.
     #[inline(always)]
     pub fn add_transposed_product<T: Real>(&mut self, x: &Sparse, rows: Range<usize>, r: &[T]) {
@@ -140,10 +145,11 @@ pub fn add_up(matrices: &[&ByColumn<f64>], classes: &mut [&mut [f64]]) {
     const LINE: usize = 8;
     classes.par_chunks_mut(LINE).enumerate().for_each(|(line, classes)| {
         for first in (0..classes[0].len()).step_by(STRIP) {
-            for matrix in matrices {
+            for matrix in matrices.iter().filter(|matrix| !matrix.values.is_empty()) {
                 let strip = &matrix.values[first * matrix.stride..];
                 for (class, totals) in classes.iter_mut().enumerate() {
-                    for (total, column) in totals[first..].iter_mut().zip(strip.chunks_exact(matrix.stride)).take(STRIP) {
+                    for (total, column) in totals[first..].iter_mut().zip(strip.chunks_exact(matrix.stride)).take(STRIP)
+                    {
                         *total += column[line * LINE + class];
                     }
                 }

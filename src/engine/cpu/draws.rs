@@ -122,11 +122,10 @@ impl<'a> Draws<'a> {
     pub fn copy_rows(&mut self, span: &Span, affine: &Affine, sampling: Sampling) {
         let stride = sampling.head.stride();
         let dense = &span.block.dense;
-        let part_bytes = crate::solve::knob("PB", PART_BYTES as f64) as usize;
         self.heads.resize(ROWS_PER_COPY * stride, 0.0);
         for drawn in self.drawn.chunks(ROWS_PER_COPY) {
-            if self.sketch.last().is_none_or(|part| part.bytes() >= part_bytes) {
-                self.sketch.push(SketchPart::with_capacity(sampling.head, part_bytes + 2 * ROWS_PER_COPY * stride));
+            if self.sketch.last().is_none_or(|part| part.bytes() >= PART_BYTES) {
+                self.sketch.push(SketchPart::with_capacity(sampling.head, PART_BYTES + 2 * ROWS_PER_COPY * stride));
             }
             let part = self.sketch.last_mut().expect("a part");
             dense.gather(drawn.iter().map(|i| span.rows.start + i), affine, &mut self.heads, stride.max(1));

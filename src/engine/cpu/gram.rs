@@ -18,7 +18,6 @@ pub struct Pick<'a> {
 
 /// Σ weight·xxᵀ over the picks, which are in row order.
 pub fn of_picks<T: Real>(matrix: &Matrix, picks: &[Pick], gram: Gram, cancel: &Cancel) -> Result<Symmetric> {
-let _lap = crate::solve::lap("gram");
     let side = gram.side(matrix.shape());
     let width = 1 + gram.groups.map_or(matrix.shape().dense_columns, |groups| groups.dense);
     // A wide product uses every thread by itself. Otherwise the rows are shared out.

@@ -111,7 +111,11 @@ impl<T: Real> Rows<T> {
 
 #[inline(always)]
 fn totals<S: Simd, T: Real>([loss, held_out_loss, h]: [Vector<T, S>; 3]) -> Totals {
-    Totals { loss: loss.reduce_sum().wide(), held_out_loss: held_out_loss.reduce_sum().wide(), h: h.reduce_sum().wide() }
+    Totals {
+        loss: loss.reduce_sum().wide(),
+        held_out_loss: held_out_loss.reduce_sum().wide(),
+        h: h.reduce_sum().wide(),
+    }
 }
 
 /// Two classes. Leaves the residuals in `z`.

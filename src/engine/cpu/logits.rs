@@ -50,7 +50,8 @@ impl<'a> Weights<'a> {
         for (top, logits) in rows.clone().step_by(height).zip(logits.chunks_mut(height * outputs)) {
             let strip = top..rows.end.min(top + height);
             let count = strip.len().next_multiple_of(ROW_GROUP);
-            let tile = in_place.and_then(|values| Tile::new(&values[top * columns..], columns, count, columns, &as_they_are));
+            let tile =
+                in_place.and_then(|values| Tile::new(&values[top * columns..], columns, count, columns, &as_they_are));
             if tile.is_none() {
                 staged.resize(count * stride, 0.0);
                 dense.tile(strip.clone(), &affine, &mut staged, stride);

@@ -14,7 +14,7 @@ mod sparse_gram;
 
 pub use logits::Weights;
 
-use super::{Cancel, Engine, LocalRows, Precision, Request, Sketch, Sums};
+use super::{Cancel, Engine, LocalRows, Precision, Request, Sketch, Sums, Want};
 use crate::Result;
 use crate::matrix::{Draw, Matrix, Shape};
 use binary::Binary;
@@ -67,7 +67,8 @@ impl Engine for Cpu {
     }
 
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
-        self.pass(requests, true, cancel)
+        let sums_columns = requests.iter().any(|request| !matches!(request.want, Want::Loss));
+        self.pass(requests, sums_columns, cancel)
     }
 
     fn room(&self) -> usize {
@@ -85,4 +86,3 @@ impl Engine for Cpu {
         Some(Box::new(Self::with_level(Arc::new(self.matrix.sample(draw)), self.level)))
     }
 }
-

@@ -61,14 +61,20 @@ impl<'a, T: Real> Kernel<'a, T> for Multinomial<'a, T> {
             gradient: vec![0.0; self.dense.len()],
             curvature: std::array::from_fn(|_| vec![0.0; self.shape.dense_columns]),
             intercepts: vec![0.0; self.shape.outputs()],
-            sparse_gradient: ByColumn::zeros(self.shape.sparse_columns(), self.shape.outputs()),
+            sparse_gradient: ByColumn::zeros(0, self.shape.outputs()),
             sparse_curvature: vec![[0.0; 4]; self.shape.sparse_columns()],
             by_row: vec![T::of(0.0); TILE_ROWS * self.sparse.stride()],
         }
     }
 
     #[inline(always)]
-    fn add_tile<S: Simd>(&self, simd: S, step: &Step<'a, '_, T>, rows: &mut Rows<T>, partial: &mut Partial<'a, Columns<T>>) {
+    fn add_tile<S: Simd>(
+        &self,
+        simd: S,
+        step: &Step<'a, '_, T>,
+        rows: &mut Rows<T>,
+        partial: &mut Partial<'a, Columns<T>>,
+    ) {
         let span = &step.span;
         let want = self.request.want;
         let classes = self.shape.outputs();
@@ -159,10 +165,13 @@ impl<T: Real> Multinomial<'_, T> {
                 *residual = of_class[i];
             }
         }
+        columns.sparse_gradient.widen_to(self.shape.sparse_columns());
         columns.sparse_gradient.add_transposed_product(entries, span.rows.clone(), &columns.by_row);
         if self.request.want.has_curvature() {
             let h = |i: usize| rows.h[i].wide();
-            sparse::add_column_sums(entries, span.rows.clone(), &mut columns.sparse_curvature, |i| [0.0, h(i), h(i), 0.0]);
+            sparse::add_column_sums(entries, span.rows.clone(), &mut columns.sparse_curvature, |i| {
+                [0.0, h(i), h(i), 0.0]
+            });
         }
     }
 }

@@ -24,7 +24,13 @@ pub trait Kernel<'a, T>: Sync {
     fn new(request: &'a Request<'a>, shape: &'a Shape) -> Self;
     fn tile_rows(shape: &Shape) -> usize;
     fn no_columns(&self) -> Self::Columns;
-    fn add_tile<S: Simd>(&self, simd: S, step: &Step<'a, '_, T>, rows: &mut Rows<T>, partial: &mut Partial<'a, Self::Columns>);
+    fn add_tile<S: Simd>(
+        &self,
+        simd: S,
+        step: &Step<'a, '_, T>,
+        rows: &mut Rows<T>,
+        partial: &mut Partial<'a, Self::Columns>,
+    );
     /// Moves the recent sums in `T` to f64.
     fn flush(&self, columns: &mut Self::Columns);
     /// Adds the sums of all pieces, in order.
@@ -70,7 +76,7 @@ pub struct Pass<'a> {
     pub matrix: &'a Matrix,
     pub level: Level,
     pub requests: &'a [Request<'a>],
-    /// Without the sums over columns, a pass is only good for its draws.
+    /// Without the sums over columns, a pass is only good for its losses and draws.
     pub sums_columns: bool,
     pub cancel: &'a Cancel,
 }
@@ -104,7 +110,7 @@ impl<'a> Pass<'a> {
         partials: Vec<Partial<K::Columns>>,
     ) -> Result<Sums> {
         let shape = self.matrix.shape();
-        let mut sums = Sums::zeros(shape, request.want);
+        let mut sums = if self.sums_columns { Sums::zeros(shape, request.want) } else { Sums::default() };
         sums.gram = Symmetric::zeros(partials[0].gram.side);
         let mut columns = Vec::new();
         let mut picks = Vec::new();
@@ -112,7 +118,7 @@ impl<'a> Pass<'a> {
             sums.loss += partial.totals.loss;
             sums.held_out_loss += partial.totals.held_out_loss;
             sums.largest_logit = sums.largest_logit.max(partial.largest_spread);
-            if request.want.has_curvature() {
+            if !sums.hx.is_empty() {
                 sums.hx[0] += partial.totals.h;
                 sums.hxx[0] += partial.totals.h;
             }
@@ -121,7 +127,7 @@ impl<'a> Pass<'a> {
             picks.extend(partial.draws.picks);
             columns.push(partial.columns);
         }
-        if self.sums_columns && !sums.gradient.is_empty() {
+        if !sums.gradient.is_empty() {
             kernel.add_up(&columns, &mut sums);
         }
         if let Some(gram) = request.want.gram(shape)
@@ -133,7 +139,11 @@ impl<'a> Pass<'a> {
         Ok(sums)
     }
 
-    fn piece<T: Real, K: Kernel<'a, T>>(&self, kernels: &[K], spans: &[Span<'a>]) -> Result<Vec<Partial<'a, K::Columns>>> {
+    fn piece<T: Real, K: Kernel<'a, T>>(
+        &self,
+        kernels: &[K],
+        spans: &[Span<'a>],
+    ) -> Result<Vec<Partial<'a, K::Columns>>> {
         let shape = self.matrix.shape();
         let columns = shape.dense_columns;
         let stride = columns.next_multiple_of(MAX_LANES);

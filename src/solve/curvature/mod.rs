@@ -6,10 +6,10 @@ pub mod sketched;
 
 pub use proximal::growth;
 
-use super::Problem;
-use super::ladder::{Form, Ladder};
+use super::ladder::Ladder;
 use super::line_search::Accepted;
 use super::objective::{Objective, Point};
+use super::{Form, Problem};
 use crate::Result;
 use crate::engine::{Head, Want};
 use crate::matrix::Shape;
@@ -18,7 +18,12 @@ use sketched::{Kind, Sketched};
 
 /// The form on the ladder's rung, not yet built. Some forms choose columns by the Hessian's diagonal. That comes from
 /// `point` if it has one, and else from a pass at θ.
-pub fn for_rung(ladder: &Ladder, objective: &mut Objective, theta: &[f64], point: Option<&Point>) -> Result<Box<dyn Curvature>> {
+pub fn for_rung(
+    ladder: &Ladder,
+    objective: &mut Objective,
+    theta: &[f64],
+    point: Option<&Point>,
+) -> Result<Box<dyn Curvature>> {
     let shape = objective.shape();
     let mut measured = Point::default();
     let needs_diagonal = ladder.form() == Form::GroupedGram || ladder.frequent_columns() > 0;

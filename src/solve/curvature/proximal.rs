@@ -35,7 +35,6 @@ pub struct Solved {
     pub step: Vec<f64>,
     /// How far the model fell.
     pub gain: f64,
-    pub products: usize,
     pub is_truncated: bool,
 }
 
@@ -49,7 +48,6 @@ pub struct Stop {
 }
 
 pub fn minimise(matrix: &mut impl Quadratic, coordinates: &[Coordinate], stop: Stop) -> Solved {
-let _lap = crate::solve::lap("prox");
     let all: Vec<usize> = (0..coordinates.len()).filter(|&i| coordinates[i].curvature > 0.0).collect();
     let zeros = vec![0.0; coordinates.len()];
     let mut search = Search { matrix, coordinates, step: zeros.clone(), earlier: zeros, gain: 0.0, run: 0.0 };
@@ -62,17 +60,17 @@ let _lap = crate::solve::lap("prox");
         let share = if search.gain <= stop.small_gain { stop.careful_share } else { stop.share };
         let has_settled = search.gain - gains[2 * round / 3] <= share * search.gain.max(0.0);
         if has_settled && (search.run > 0.0 || is_plain) {
-            return Solved { step: search.step, gain: search.gain.max(0.0), products: round, is_truncated: false };
+            return Solved { step: search.step, gain: search.gain.max(0.0), is_truncated: false };
         }
-        if round >= crate::solve::knob("R0", PLAIN_ROUNDS as f64) as usize {
-            let least = crate::solve::knob("RS", BUSY_SHARE) * moves.iter().sum::<f64>() / moves.len() as f64;
+        if round >= PLAIN_ROUNDS {
+            let least = BUSY_SHARE * moves.iter().sum::<f64>() / moves.len() as f64;
             let busy: Vec<usize> = all.iter().zip(&moves).filter(|(_, size)| **size > least).map(|(&i, _)| i).collect();
-            for _ in 0..(all.len() / busy.len().max(1) * crate::solve::knob("RM", 1.0) as usize).min(MOST_PARTIAL_ROUNDS) {
+            for _ in 0..(all.len() / busy.len().max(1)).min(MOST_PARTIAL_ROUNDS) {
                 search.round(&busy);
             }
         }
     }
-    Solved { step: search.step, gain: search.gain, products: MOST_ROUNDS, is_truncated: true }
+    Solved { step: search.step, gain: search.gain, is_truncated: true }
 }
 
 /// How much |value| grows with `change`, written so that a small change keeps its digits.
@@ -142,5 +140,52 @@ impl<Q: Quadratic> Search<'_, Q> {
         } else {
             self.shift(i, -(slope + lasso * unpenalised.signum()) / curvature);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Pair {
+        matrix: [[f64; 2]; 2],
+        step: [f64; 2],
+    }
+
+    impl Quadratic for Pair {
+        fn product_at(&self, i: usize) -> f64 {
+            self.matrix[i][0] * self.step[0] + self.matrix[i][1] * self.step[1]
+        }
+
+        fn shift(&mut self, i: usize, change: f64) {
+            self.step[i] += change;
+        }
+
+        fn square(&self, step: &[f64]) -> f64 {
+            step[0] * self.product_at(0) + step[1] * self.product_at(1)
+        }
+    }
+
+    /// The new values of two coordinates with unit curvature and unit L1 strength.
+    fn solve(correlation: f64, theta: [f64; 2], gradient: [f64; 2]) -> [f64; 2] {
+        let mut matrix = Pair { matrix: [[1.0, correlation], [correlation, 1.0]], step: [0.0; 2] };
+        let coordinates =
+            [0, 1].map(|i| Coordinate { theta: theta[i], gradient: gradient[i], lasso: 1.0, curvature: 1.0 });
+        let solved = minimise(&mut matrix, &coordinates, Stop { share: 1e-9, small_gain: 0.0, careful_share: 1e-9 });
+        assert!(!solved.is_truncated);
+        [0, 1].map(|i| theta[i] + solved.step[i])
+    }
+
+    #[test]
+    fn uncorrelated_columns_are_soft_thresholded() {
+        assert_eq!(solve(0.0, [0.0, 0.1], [-3.0, 0.7]), [2.0, 0.0]);
+    }
+
+    /// Plain coordinate descent would move 1e-4 in a sweep, and need 50,000 of them.
+    #[test]
+    fn of_two_copies_the_one_that_pulls_harder_takes_all() {
+        let [first, second] = solve(1.0, [5.0, 0.0], [-1.0, -1.0001]);
+        assert_eq!(first, 0.0);
+        assert!((second - 5.0001).abs() < 1e-9, "{second}");
     }
 }

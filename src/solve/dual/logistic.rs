@@ -89,7 +89,9 @@ impl Probabilities for Logistic {
             self.variables[number as usize] = new;
             let variance = old.variance(row.label).max(new.variance(row.label));
             let gap = 0.5 * variance * (z - old.logit).powi(2);
-            sweep.add(row.weight * gap, row.weight * new.variance(row.label));
+            // α(1 − α) is less than the loss, and needs no logarithm.
+            let variance = row.weight * new.variance(row.label);
+            sweep.add(row.weight * gap, variance, variance);
 
             let change = row.weight * (new.residual - old.residual);
             residual_sum += change;

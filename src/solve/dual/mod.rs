@@ -11,9 +11,10 @@ mod rows;
 mod softmax;
 
 use super::objective::Objective;
-use super::{knob, start};
+use super::start;
 use crate::{Result, linalg, random};
 use logistic::Logistic;
+use rayon::prelude::*;
 use rows::ScaledRows;
 use softmax::Softmax;
 
@@ -48,18 +49,18 @@ trait Probabilities: Sync {
 #[derive(Default)]
 struct Sweep {
     gap: f64,
-    /// A lower bound of the loss.
+    /// The loss under α, or less.
     loss: f64,
     /// For each visit, how much another one is expected to bring.
     urgencies: Vec<f32>,
 }
 
 impl Sweep {
-    /// Takes a row's gap and α(1 − α), both weighted.
+    /// Takes a row's gap, loss and α(1 − α), all weighted.
     #[inline(always)]
-    fn add(&mut self, gap: f32, variance: f32) {
+    fn add(&mut self, gap: f32, loss: f32, variance: f32) {
         self.gap += f64::from(gap);
-        self.loss += f64::from(variance);
+        self.loss += f64::from(loss);
         self.urgencies.push(gap.sqrt() * variance);
     }
 }
@@ -88,7 +89,6 @@ pub struct DualAscent {
 impl DualAscent {
     /// `None` unless the problem is of this kind, and the rows are at hand.
     pub fn new(objective: &Objective) -> Option<Self> {
-let _lap = crate::solve::lap("dnew");
         let shape = objective.shape();
         let outputs = shape.outputs();
         let stride = if outputs == 1 { 1 } else { outputs.next_multiple_of(crate::simd::MAX_LANES) };
@@ -127,7 +127,6 @@ let _lap = crate::solve::lap("dnew");
     /// Returns whether the tolerance was met. If not, Newton's method is expected to be quicker from here.
     /// `enough` gives a larger gap that will do, from that of the first sweep. Both are shares of F.
     pub fn ascend(&mut self, objective: &mut Objective, enough: impl Fn(f64) -> f64) -> Result<bool> {
-let _lap = crate::solve::lap("ascend");
         let settings = objective.settings;
         self.primal.intercept_reach = self.intercept_reach(objective) as f32;
         let mut gaps = Vec::new();
@@ -141,10 +140,7 @@ let _lap = crate::solve::lap("ascend");
             let Primal { weights, weakness, residual_sums, intercept_reach, .. } = &self.primal;
             let value = sweep.loss + 0.5 * linalg::dot(weights, weights) / f64::from(*weakness);
             let of_intercepts = 0.5 * f64::from(*intercept_reach) * linalg::dot(residual_sums, residual_sums);
-            let gap = (sweep.gap + knob("IC", INTERCEPT_CAUTION) * of_intercepts) / value;
-            if knob("V", 0.0) > 0.0 {
-                eprintln!("{:7.1} ms sweep {} gap {:.2e} int {:.2e}", super::clock(), self.sweeps, sweep.gap / value, of_intercepts / value);
-            }
+            let gap = (sweep.gap + INTERCEPT_CAUTION * of_intercepts) / value;
             gaps.push(gap);
             let allowed_gap = settings.tolerance.max(LEAST_TOLERANCE).max(enough(gaps[0]));
             if gap <= allowed_gap {
@@ -170,7 +166,7 @@ let _lap = crate::solve::lap("ascend");
     /// Each row's chance of being in a partial sweep. A single visit's urgency is noisy, so the earlier ones count too.
     fn update_chances(&self, urgencies: &[f32], chances: &mut Vec<f32>) {
         let mean = urgencies.iter().map(|&urgency| f64::from(urgency)).sum::<f64>() / urgencies.len() as f64;
-        let factor = (knob("DF", PARTIAL_SHARE) / mean) as f32;
+        let factor = (PARTIAL_SHARE / mean) as f32;
         let kept = if chances.is_empty() { 0.0 } else { 0.5 };
         chances.resize(urgencies.len(), 0.0);
         for (&row, urgency) in self.order.iter().zip(urgencies) {
@@ -190,7 +186,7 @@ let _lap = crate::solve::lap("ascend");
             random::shuffle(self.next_seed(seed), &mut order);
             self.probabilities.sweep(&self.rows, &order, &mut self.primal);
             work += order.len() as f64 / chances.len() as f64;
-            if work >= knob("DN", 0.9) {
+            if work + PARTIAL_SHARE / 2.0 >= 1.0 {
                 break;
             }
         }
@@ -207,12 +203,10 @@ let _lap = crate::solve::lap("ascend");
         let length = f64::from(self.primal.weakness) * self.rows.mean_squared_length;
         let mean_weight = shape.weight() / self.rows.list.len() as f64;
         let rarest = shape.class_weights.iter().fold(f64::INFINITY, |least, &weight| least.min(weight));
-        f64::max(knob("IS", INTERCEPT_SHARE) * length, (4.0 + knob("IR", 1.0) * mean_weight * length) / rarest.max(mean_weight))
+        f64::max(INTERCEPT_SHARE * length, (4.0 + mean_weight * length) / rarest.max(mean_weight))
     }
 
     pub fn theta(&self, objective: &Objective) -> Vec<f64> {
-let _lap = crate::solve::lap("dtheta");
-        use rayon::prelude::*;
         // A cache line of the weights holds this many classes of a column.
         const LINE: usize = 16;
         const STRIP: usize = 256;
@@ -245,4 +239,20 @@ fn is_too_slow(gaps: &[f64], allowed_gap: f64) -> bool {
     let Some(earlier) = gaps.len().checked_sub(PACE_SWEEPS + 1) else { return false };
     let pace = (gaps[earlier] / latest).ln() / PACE_SWEEPS as f64;
     (latest / allowed_gap).ln() >= pace * MOST_SWEEPS || gaps.len() as f64 >= 2.0 * MOST_SWEEPS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_gives_up_when_its_pace_would_take_too_long() {
+        let gaps = |contraction: f64, sweeps: i32| Vec::from_iter((0..sweeps).map(|sweep| contraction.powi(sweep)));
+        assert!(!is_too_slow(&gaps(0.5, 8), 1e-6));
+        assert!(is_too_slow(&gaps(0.95, 8), 1e-6));
+        assert!(!is_too_slow(&gaps(0.95, 8), 0.1));
+        assert!(!is_too_slow(&gaps(1.1, 3), 1e-6));
+        assert!(is_too_slow(&gaps(1.1, 8), 1e-6));
+        assert!(is_too_slow(&[f64::NAN], 1e-6));
+    }
 }

@@ -55,8 +55,8 @@ impl Softmax {
             let gap = visit.solve(simd, u, coupling);
             let own = visit.new[row.label as usize].min(1.0);
             // With many classes, a row whose label is unlikely still has the curvature of the others.
-            sweep.add(row.weight * gap, row.weight * (1.0 - own) * own.max(0.5));
-            sweep.loss -= f64::from(row.weight * (u[row.label as usize] + 1.0 - own));
+            let variance = (1.0 - own) * own.max(0.5);
+            sweep.add(row.weight * gap, -row.weight * u[row.label as usize], row.weight * variance);
             visit.find_changes(simd, row.label, row.weight);
             primal.add_changes(entries, &visit.new);
         }

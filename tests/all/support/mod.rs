@@ -1,10 +1,12 @@
 //! What the tests share.
 
 mod data;
+mod duality;
 mod oracle;
 mod sandbox;
 
 pub use data::{Problem, Rng};
+pub use duality::duality_gap;
 pub use sandbox::{Run, Sandbox, npy, numbers};
 
 use std::io::Write;

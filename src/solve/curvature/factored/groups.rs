@@ -7,6 +7,7 @@ use crate::solve::Problem;
 /// A coarse Gram matrix has at most this many single columns, and about this many sums of the others.
 const HEAVY_COLUMNS: f64 = 700.0;
 const LIGHT_GROUPS: f64 = 500.0;
+const VALUES_FOR_FULL_SIZE: f64 = 2e6;
 /// The end of a field also ends a group. This bounds how many groups that can make.
 const MOST_GROUPS: usize = 2_500;
 /// The masses of a one-hot field's levels add up to the intercept's, within the rounding of f32.
@@ -14,7 +15,7 @@ const FIELD_ROUNDING: f64 = 3e-6;
 
 /// With few entries, factorising a Gram matrix of full size would take longer than all the passes.
 fn share_of_full_size(shape: &Shape) -> f64 {
-    (shape.values() as f64 / crate::solve::knob("GS", 2e6)).cbrt().clamp(0.25, 1.0)
+    (shape.values() as f64 / VALUES_FOR_FULL_SIZE).cbrt().clamp(0.25, 1.0)
 }
 
 /// About how many groups there will be.

@@ -3,10 +3,10 @@
 //! Centring on the h-weighted mean splits off the intercept. What is left is known column by column on the diagonal,
 //! and group by group elsewhere.
 
-use crate::solve::Problem;
-use crate::solve::objective::Point;
 use crate::engine::Groups;
 use crate::linalg::{Symmetric, tabulate};
+use crate::solve::Problem;
+use crate::solve::objective::Point;
 
 /// A sampled diagonal entry is left alone within this factor of the exact one.
 /// Correcting mere noise would blur the near-dependences between columns, which a sample shows exactly.

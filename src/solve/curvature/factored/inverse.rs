@@ -8,10 +8,6 @@ use crate::solve::Problem;
 /// Each is tried in turn on the unit diagonal, until rounding no longer makes the matrix indefinite.
 const JITTERS: [f64; 8] = [1e-15, 1e-14, 1e-13, 1e-11, 1e-7, 1e-6, 1e-4, 1e-2];
 
-/// No class's curvature in a column counts as less than this share of another's. Below it, the rounding of the
-/// others' steps would move that class without bound.
-const LEAST_CLASS_SHARE: f64 = 1e-13;
-
 pub enum Inverse {
     Columns(ColumnInverse),
     Classes(ClassInverse),
@@ -92,11 +88,7 @@ impl ClassInverse {
     pub fn new(gram: &Symmetric, problem: &Problem, weight: f64) -> Self {
         let width = problem.held.len();
         let column: Vec<usize> = (0..gram.side).map(|a| a % width).collect();
-        let mut ridge = problem.ridge.clone();
-        for a in 0..gram.side {
-            ridge[column[a]] = ridge[column[a]].max(crate::solve::knob("FL", LEAST_CLASS_SHARE) * gram.at(a, a) / weight);
-        }
-        let plain = |a: usize, b: usize| gram.at(a, b) / weight + if a == b { ridge[column[a]] } else { 0.0 };
+        let plain = |a: usize, b: usize| gram.at(a, b) / weight + if a == b { problem.ridge[column[a]] } else { 0.0 };
         // Curvature along (1, 1, …) makes the matrix definite, and changes no step that sums to zero.
         let mut lift = vec![f64::MAX; width];
         for a in 0..gram.side {

@@ -1,7 +1,7 @@
 //! Corrects a first guess of the inverse Hessian by the last few steps.
 
-use crate::solve::objective::Point;
 use crate::linalg::{add_scaled, dot, tabulate};
+use crate::solve::objective::Point;
 use std::collections::VecDeque;
 
 const MEMORY: usize = 20;

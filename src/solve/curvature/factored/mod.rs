@@ -59,7 +59,13 @@ impl Factored {
 impl Curvature for Factored {
     fn want(&self, order: Order) -> Want<'_> {
         if order.rebuild {
-            Want::Gram(Gram { rate: order.rate, seed: order.seed, groups: self.groups.as_ref(), by_class: true, softening: order.softening })
+            Want::Gram(Gram {
+                rate: order.rate,
+                seed: order.seed,
+                groups: self.groups.as_ref(),
+                by_class: true,
+                softening: order.softening,
+            })
         } else if order.diagonal {
             Want::Curvature
         } else {
@@ -68,7 +74,6 @@ impl Curvature for Factored {
     }
 
     fn update(&mut self, point: &mut Point, problem: &Problem, order: Order) {
-let _lap = crate::solve::lap("factor");
         if !order.rebuild {
             return;
         }
@@ -93,7 +98,6 @@ let _lap = crate::solve::lap("factor");
     }
 
     fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
-let _lap = crate::solve::lap("fstep");
         let Some(inverse) = &self.inverse else {
             return quadratic::step(&self.hessian, &self.memory, point, problem, limits);
         };

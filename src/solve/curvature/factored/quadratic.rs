@@ -10,6 +10,9 @@ use crate::solve::curvature::proximal::{self, Coordinate, NEAR_LEAVING, Quadrati
 use crate::solve::curvature::{Limits, Step};
 use crate::solve::objective::Point;
 
+/// The shares of [`Stop`]. The model is cheap to minimise, next to a pass.
+const ROUGH: f64 = 1e-2;
+const CAREFUL: f64 = 2e-3;
 /// A step that met under this share of the expected curvature is mostly rounding, and makes no update.
 const LEAST_CURVATURE_SHARE: f64 = 1e-3;
 
@@ -34,7 +37,11 @@ pub fn step(hessian: &Hessian, memory: &Memory, point: &Point, problem: &Problem
         let curvature = if problem.held[j] { 0.0 } else { matrix.row(i)[i] };
         coordinates.push(Coordinate { theta: point.theta[j], gradient, lasso: problem.lasso[j], curvature });
     }
-    let solved = proximal::minimise(&mut matrix, &coordinates, Stop { share: crate::solve::knob("QS", 3e-3), small_gain: limits.allowed_gap, careful_share: 2e-3 });
+    let solved = proximal::minimise(
+        &mut matrix,
+        &coordinates,
+        Stop { share: ROUGH, small_gain: limits.allowed_gap, careful_share: CAREFUL },
+    );
 
     let mut direction = vec![0.0; point.theta.len()];
     for (&j, &change) in working.parameters.iter().zip(&solved.step) {

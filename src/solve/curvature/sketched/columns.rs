@@ -54,7 +54,6 @@ pub struct Columns {
 impl Columns {
     /// `parameters` has a list for each output, which starts with the intercept.
     pub fn new(members: &Members, head: &Head, parameters: &[Vec<usize>], problem: &Problem) -> Self {
-let _lap = crate::solve::lap("cols");
         let mut first_rows = vec![0];
         for part in &members.parts {
             first_rows.push(first_rows[first_rows.len() - 1] + part.rows());

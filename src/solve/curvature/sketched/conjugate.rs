@@ -1,8 +1,6 @@
 //! Preconditioned conjugate gradients, truncated by Nash and Sofer's rule.
 
 use crate::linalg::{self, add_scaled, dot};
-use crate::solve::knob;
-
 /// The kth step is the last if it gains under this share, divided by k, of what all have gained.
 const ROUGH: f64 = 0.2;
 /// The same while the gain is so small that the fit would end on it.
@@ -31,7 +29,6 @@ pub fn solve(
     b: Vec<f32>,
     stop: Stop,
 ) -> Solved {
-let _lap = crate::solve::lap("CG");
     let mut x = vec![0.0; b.len()];
     let mut direction = vec![0.0; b.len()];
     let mut preconditioned = vec![0.0; b.len()];
@@ -62,10 +59,43 @@ let _lap = crate::solve::lap("CG");
         add_scaled(-length, &product, &mut residual);
         let gain = 0.5 * length * size;
         total += gain;
-        let share = if total <= stop.small_gain { knob("EC", CAREFUL) } else { knob("ETA", ROUGH) };
+        let share = if total <= stop.small_gain { CAREFUL } else { ROUGH };
         if steps as f64 * gain <= share * total {
             return Solved { x, steps, is_truncated: false };
         }
     }
     Solved { x, steps: most, is_truncated: true }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scaling(factors: &[f32]) -> impl Fn(&[f32], &mut [f32]) {
+        move |v, out| {
+            for ((out, v), factor) in out.iter_mut().zip(v).zip(factors) {
+                *out = v * factor;
+            }
+        }
+    }
+
+    #[test]
+    fn it_takes_a_step_for_each_distinct_eigenvalue() {
+        let stop = Stop { small_gain: f64::INFINITY, steps: 100 };
+        let matrix = [1.0, 100.0, 100.0, 1.0];
+        let plain = solve(scaling(&matrix), scaling(&[1.0; 4]), vec![1.0, 10.0, 20.0, 2.0], stop);
+        let exact = solve(scaling(&matrix), scaling(&[1.0, 0.01, 0.01, 1.0]), vec![1.0, 10.0, 20.0, 2.0], stop);
+        for (solved, steps) in [(plain, 3), (exact, 2)] {
+            assert_eq!((solved.steps, solved.is_truncated), (steps, false));
+            assert!(solved.x.iter().zip([1.0, 0.1, 0.2, 2.0]).all(|(x, expected)| (x - expected).abs() < 1e-4));
+        }
+    }
+
+    #[test]
+    fn a_solve_that_is_cut_off_says_so() {
+        let matrix: Vec<f32> = (1..=500).map(|i| (i * i) as f32).collect();
+        let stop = Stop { small_gain: 0.0, steps: 0 };
+        assert!(solve(scaling(&matrix), scaling(&[1.0; 500]), vec![1.0; 500], stop).is_truncated);
+        assert!(solve(scaling(&[0.0]), scaling(&[1.0]), vec![1.0], stop).is_truncated);
+    }
 }

@@ -4,20 +4,23 @@ use super::members::{Member, Members};
 use super::preconditioner::{Preconditioner, Scaling};
 use crate::linalg::{self, Cholesky, RUN, Symmetric, Threads, view, view_mut};
 use crate::random;
-use crate::solve::{costs, knob};
+use crate::solve::costs;
 use rayon::prelude::*;
 
 /// The leading eigenvectors that are kept, and the members that they are found from.
 pub const SUBSPACE_RANK: usize = 128;
 pub const SUBSPACE_ROWS: usize = 2_048;
 /// A block is made from this many members for each column.
-pub const BLOCK_ROWS_PER_COLUMN: usize = 4;
+pub const BLOCK_ROWS_PER_COLUMN: usize = 3;
 /// Rows of a Gram matrix that are standardised at a time.
 const TILE_ROWS: usize = 512;
 /// Each is tried in turn on the unit diagonal, until rounding no longer makes a block indefinite.
 const JITTERS: [f64; 3] = [2e-6, 1e-4, 1e-2];
 /// No eigenvalue is taken to be below this, since a sample understates the small ones.
 const LEAST_EIGENVALUE: f32 = 1e-4;
+/// The directions outside the subspace are taken to have this share of its least eigenvalue.
+const REMAINING_SHARE: f32 = 0.5;
+const SUBSPACE_ITERATIONS: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -38,7 +41,6 @@ pub enum Correlation {
 
 impl Correlation {
     pub fn new(kind: Kind, members: &Members, preconditioner: &Preconditioner) -> Self {
-let _lap = crate::solve::lap("corr");
         match kind {
             Kind::Diagonal => Self::Diagonal,
             Kind::Subspace => Self::Subspace(Subspace::new(members, preconditioner)),
@@ -126,7 +128,7 @@ fn block(members: &Members, output: usize, scaling: &Scaling) -> Option<Cholesky
     let mut gram = Symmetric::zeros(width);
     let mut tile = Vec::new();
     let mut scratch = Vec::new();
-    let count = (knob("BR", BLOCK_ROWS_PER_COLUMN as f64) as usize * width).max(TILE_ROWS);
+    let count = (BLOCK_ROWS_PER_COLUMN * width).max(TILE_ROWS);
     for list in thinned(&members.by_output[output], count).chunks(4 * TILE_ROWS) {
         tile.resize(list.len() * width, 0.0);
         standardise(members, list, scaling, &mut tile);
@@ -167,8 +169,9 @@ impl Subspace {
         let (basis, eigenvalues) = leading_eigenvectors(&sample, width);
         // Scaled so that the eigenvalues of all directions have the mean 1.
         let mean = (linalg::dot(&sample, &sample) / width as f64).max(f64::MIN_POSITIVE);
-        let eigenvalues: Vec<f32> = eigenvalues.iter().map(|value| ((value / mean) as f32).max(LEAST_EIGENVALUE)).collect();
-        let remaining = eigenvalues[0] * knob("SR", 0.5) as f32;
+        let eigenvalues: Vec<f32> =
+            eigenvalues.iter().map(|value| ((value / mean) as f32).max(LEAST_EIGENVALUE)).collect();
+        let remaining = REMAINING_SHARE * eigenvalues[0];
 
         let mut outside = Vec::new();
         let mut corrections = Vec::new();
@@ -190,7 +193,12 @@ impl Subspace {
             let first = number * together;
             let outputs = heads.len() / width;
             let mut along = vec![0.0; outputs * rank];
-            linalg::multiply(view_mut(&mut along, outputs, rank, rank), view(heads, outputs, width, width), basis.transpose(), Threads::One);
+            linalg::multiply(
+                view_mut(&mut along, outputs, rank, rank),
+                view(heads, outputs, width, width),
+                basis.transpose(),
+                Threads::One,
+            );
             for (along, correction) in along.iter_mut().zip(&self.corrections[first * rank..]) {
                 *along *= correction;
             }
@@ -199,7 +207,12 @@ impl Subspace {
                     *entry *= outside;
                 }
             }
-            linalg::add_product(view_mut(heads, outputs, width, width), view(&along, outputs, rank, rank), basis, Threads::One);
+            linalg::add_product(
+                view_mut(heads, outputs, width, width),
+                view(&along, outputs, rank, rank),
+                basis,
+                Threads::One,
+            );
         });
     }
 }
@@ -207,7 +220,7 @@ impl Subspace {
 /// Standardised rows, with about as many from each output.
 fn pooled_sample(members: &Members, preconditioner: &Preconditioner) -> Vec<f32> {
     let width = preconditioner.head_width();
-    let count = (knob("SN", SUBSPACE_ROWS as f64) as usize).div_ceil(members.outputs());
+    let count = SUBSPACE_ROWS.div_ceil(members.outputs());
     let of_output = |(output, list): (usize, &Vec<Member>)| {
         let drawn = thinned(list, count);
         let mut rows = vec![0.0; drawn.len() * width];
@@ -220,15 +233,20 @@ fn pooled_sample(members: &Members, preconditioner: &Preconditioner) -> Vec<f32>
 /// The leading eigenvectors of YᵀY as rows, and their eigenvalues from the smallest up, by randomised subspace iteration.
 fn leading_eigenvectors(y: &[f32], width: usize) -> (Vec<f32>, Vec<f64>) {
     let rows = y.len() / width;
-    let rank = (knob("SK", SUBSPACE_RANK as f64) as usize).min(width).min(rows / 4).max(1);
+    let rank = SUBSPACE_RANK.min(width).min(rows / 4).max(1);
     let y = view(y, rows, width, width);
     let threads = Threads::for_side(width);
     let mut mixture: Vec<f32> = (0..rank * rows).map(|i| random::uniform(1, i) - 0.5).collect();
     let mut basis = vec![0.0; rank * width];
-    for _ in 0..knob("SI", 2.0) as usize {
+    for _ in 0..SUBSPACE_ITERATIONS {
         linalg::multiply(view_mut(&mut basis, rank, width, width), view(&mixture, rank, rows, rows), y, threads);
         linalg::orthonormal_rows(&mut basis, width);
-        linalg::multiply(view_mut(&mut mixture, rank, rows, rows), view(&basis, rank, width, width), y.transpose(), threads);
+        linalg::multiply(
+            view_mut(&mut mixture, rank, rows, rows),
+            view(&basis, rank, width, width),
+            y.transpose(),
+            threads,
+        );
     }
     let mut projected = vec![0.0; rank * rank];
     let mixture = view(&mixture, rank, rows, rows);

@@ -3,10 +3,10 @@
 use super::columns::Columns;
 use super::{Sketched, length};
 use crate::linalg::dot;
+use crate::solve::Problem;
 use crate::solve::curvature::proximal::{self, Coordinate, NEAR_LEAVING, Stop};
 use crate::solve::curvature::{Limits, Step};
 use crate::solve::objective::Point;
-use crate::solve::{Problem, knob};
 use rayon::prelude::*;
 
 /// A working set adds as many parameters as are non-zero. It may always add this many for each output, or one for
@@ -14,8 +14,8 @@ use rayon::prelude::*;
 const LEAST_NEWCOMERS: usize = 256;
 const ROWS_PER_NEWCOMER: usize = 32;
 /// The shares of [`Stop`].
-const ROUGH: f64 = 0.02;
-const CAREFUL: f64 = 2e-3;
+const ROUGH: f64 = 0.05;
+const CAREFUL: f64 = 0.02;
 /// Keeps the matrix definite where columns repeat.
 const JITTER: f64 = 1e-9;
 /// Without a ridge, a column whose rows are all but certain has no curvature. Damping in proportion to the gradient
@@ -27,7 +27,7 @@ const CLEARLY_SHORTER: f64 = 0.7;
 pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limits) -> Step {
     let Sketched { members, head, units, .. } = sketched;
     let width = problem.held.len();
-    let least_room = (LEAST_NEWCOMERS * members.outputs()).max(members.size().rows as usize / knob("WR", ROWS_PER_NEWCOMER as f64) as usize);
+    let least_room = (LEAST_NEWCOMERS * members.outputs()).max(members.size().rows as usize / ROWS_PER_NEWCOMER);
     let working = WorkingSet::new(point, problem, sketched.weight, least_room);
     let mut matrix = Columns::new(members, head, &working.by_output, problem);
 
@@ -38,12 +38,12 @@ pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limit
         let theta = point.theta[intercept + column.j];
         let gradient = point.gradient[intercept + column.j] - column.mean * point.gradient[intercept];
         let lasso = problem.lasso[column.j];
-        let damping = violation(theta, gradient, lasso) * column.typical_value / knob("RAD", LONGEST_MOVE);
+        let damping = violation(theta, gradient, lasso) * column.typical_value / LONGEST_MOVE;
         column.ridge = units * (stiffness[column.j] + damping) + JITTER * column.squares;
         let curvature = if problem.held[column.j] { 0.0 } else { column.variance + column.ridge };
         coordinates.push(Coordinate { theta, gradient: units * gradient, lasso: units * lasso, curvature });
     }
-    let stop = Stop { share: knob("LT", ROUGH), small_gain: knob("LS", 1.0) * units * limits.allowed_gap, careful_share: knob("LA", CAREFUL) };
+    let stop = Stop { share: ROUGH, small_gain: units * limits.allowed_gap, careful_share: CAREFUL };
     let solved = proximal::minimise(&mut matrix, &coordinates, stop);
 
     let mut direction = vec![0.0; point.theta.len()];
@@ -60,12 +60,26 @@ pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limit
         inflation: sketched.inflation,
     };
     let length = line.minimum(members);
-    if knob("V", 0.0) > 0.0 {
-        eprintln!("    L1 pairs {} working {} rounds {} t {length:.2} infl {:.2} left {:.2e}", members.size().pairs, coordinates.len(), solved.products, sketched.inflation, working.gap_outside);
-    }
     if length < CLEARLY_SHORTER {
         crate::linalg::scale(length, &mut direction);
         slope = slope_of(&direction);
+    }
+    let lx: f64 = std::env::var("K_LX").map_or(0.0, |v| v.parse().unwrap());
+    if lx > 0.0 && length > 1.3 && solved.gain > 1e-3 * units * point.value {
+        let stretch = 1.0 + lx * (length.min(2.5) - 1.0);
+        let mut longer = vec![0.0; point.theta.len()];
+        for ((column, &change), coordinate) in matrix.columns.iter().zip(&solved.step).zip(&coordinates) {
+            let mut c = stretch * change;
+            if coordinate.lasso > 0.0 && (coordinate.theta + c) * (coordinate.theta + change) <= 0.0 {
+                c = -coordinate.theta;
+            }
+            longer[column.output * width + column.j] += c;
+            longer[column.output * width] -= column.mean * c;
+        }
+        if slope_of(&longer) < 0.0 {
+            slope = slope_of(&longer);
+            direction = longer;
+        }
     }
     let gap = solved.gain / units + working.gap_outside;
     Step { direction, slope, gap, is_truncated: solved.is_truncated, work: 0.0 }
@@ -87,7 +101,6 @@ struct WorkingSet {
 impl WorkingSet {
     /// The non-zero parameters, and those at zero that violate the conditions for an optimum most.
     fn new(point: &Point, problem: &Problem, weight: f64, least_room: usize) -> Self {
-let _lap = crate::solve::lap("working");
         let width = problem.held.len();
         let of_output = |(output, (theta, gradient)): (usize, (&[f64], &[f64]))| {
             let mut parameters = vec![0];

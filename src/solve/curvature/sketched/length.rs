@@ -34,9 +34,8 @@ struct Derivatives {
 impl Line<'_> {
     /// Newton's method on the derivative, kept within a bracket.
     pub fn minimum(&self, members: &Members) -> f64 {
-let _lap = crate::solve::lap("line");
         let mut low = 0.0;
-        let mut high = crate::solve::knob("TM", LONGEST);
+        let mut high = LONGEST;
         let mut length = 1.0;
         for _ in 0..MOST_TRIALS {
             let here = self.at(members, length);

@@ -1,13 +1,13 @@
 //! A sketch, with its pairs also listed by output.
 
 use crate::engine::packed::PackedRow;
+use crate::engine::sketch::{Entry, SketchPart};
 use crate::engine::{Head, Sketch, softening};
+use crate::solve::costs::SketchSize;
 use crate::{linalg, simd};
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 use std::ops::Range;
-use crate::engine::sketch::{Entry, SketchPart};
-use crate::solve::costs::SketchSize;
 
 /// One pair, as its output lists it.
 #[derive(Clone, Copy)]
@@ -38,7 +38,6 @@ pub struct Members {
 impl Members {
     /// `softening` is the share of [`softening`] to apply.
     pub fn new(parts: Sketch, head: &Head, outputs: usize, softening: f64) -> Self {
-let _lap = crate::solve::lap("members");
         let mut members = Self {
             first_pairs: vec![0],
             stride: head.stride(),

@@ -3,6 +3,7 @@
 mod columns;
 mod conjugate;
 mod correlation;
+mod damping;
 mod heads;
 mod lasso;
 mod length;
@@ -18,8 +19,9 @@ use crate::engine::{Head, Sampling, Want};
 use crate::linalg::{self, RUN};
 use crate::solve::line_search::Accepted;
 use crate::solve::objective::Point;
-use crate::solve::{Problem, costs, knob};
+use crate::solve::{Problem, costs};
 use correlation::Correlation;
+use damping::Damping;
 use members::Members;
 use operator::Operator;
 use preconditioner::Preconditioner;
@@ -27,6 +29,8 @@ use rayon::prelude::*;
 
 /// The sketch is taken to understate the curvature by at most this factor.
 const MOST_INFLATION: f64 = 4.0;
+/// One step's evidence of that is noisy, so only this power of it is taken.
+const LEARNING_RATE: f64 = 0.7;
 /// A ridge above this would overflow f32. It keeps its parameter too small to matter, so that is held.
 const RIGID: f64 = 1e24;
 
@@ -45,26 +49,36 @@ pub struct Sketched {
     /// A step is longest where its sketch happens to be flat, so it meets more curvature than the sketch has.
     /// This is the factor that the last steps showed.
     inflation: f64,
-    base: Vec<f64>,
-    last_gap: f64,
-    damping: f64,
+    /// `None` under L1, which has its own.
+    damping: Option<Damping>,
 }
 
 impl Sketched {
     pub fn new(kind: Kind, head: Head, weight: f64) -> Self {
         let members = Members::default();
-        Self { kind, head, weight, members, operator: None, units: 1.0, correlation: None, inflation: 1.0, base: Vec::new(), damping: knob("ISO", 1.0), last_gap: knob("G0", 1.0) }
+        Self {
+            kind,
+            head,
+            weight,
+            members,
+            operator: None,
+            units: 1.0,
+            correlation: None,
+            inflation: 1.0,
+            damping: None,
+        }
     }
 
-    /// For each parameter of one output: the ridge, plus the curvature of a column that the sketch has largely missed.
+    /// For each parameter of one output: the ridge, the damping, and the curvature that the sketch has missed.
     fn stiffness(&self, point: &Point, problem: &Problem) -> Vec<f64> {
-let _lap = crate::solve::lap("stiffness");
         let sampled = self.members.squares_by_column(&self.head, problem.held.len());
-        let share = knob("DAMP", 1.0);
-        let iso = if problem.lasso.is_empty() { self.damping } else { 0.0 } * point.value * self.last_gap.min(1.0);
-        linalg::tabulate(sampled.len(), |j| {
-            problem.ridge[j] + iso * self.base[j] + share * missed_curvature(point.hxx[j] / self.weight, f64::from(sampled[j]) / self.units)
-        })
+        let mut stiffness = linalg::tabulate(sampled.len(), |j| {
+            problem.ridge[j] + missed_curvature(point.hxx[j] / self.weight, f64::from(sampled[j]) / self.units)
+        });
+        if let Some(damping) = &self.damping {
+            damping.add_to(point.value, &mut stiffness);
+        }
+        stiffness
     }
 
     fn smooth_step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
@@ -73,16 +87,21 @@ let _lap = crate::solve::lap("stiffness");
         let ridge = operator.gather(|_, j| self.units * stiffness[j]);
         let width = stiffness.len();
         let held = linalg::tabulate(width, |j| problem.held[j] || self.units * stiffness[j] > RIGID);
-        let descent = operator.gather(|output, j| if held[j] { 0.0 } else { -self.units * point.gradient[output * width + j] });
+        let descent =
+            operator.gather(|output, j| if held[j] { 0.0 } else { -self.units * point.gradient[output * width + j] });
         let mut preconditioner = Preconditioner::new(operator, &ridge, &held);
-        let correlation = self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
-        let work = costs::product(self.members.size(), operator.entries(), ridge.len()) + correlation.work(self.members.outputs(), operator.head_width());
-        let stop = conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };
+        let correlation =
+            self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
+        let work = costs::product(self.members.size(), operator.entries(), ridge.len())
+            + correlation.work(self.members.outputs(), operator.head_width());
+        let stop =
+            conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };
         let multiply = |v: &[f32], out: &mut [f32]| operator.multiply(&self.members, &ridge, v, out);
         let solved = conjugate::solve(multiply, |r, z| preconditioner.apply(correlation, r, z), descent, stop);
 
         // A parameter that the sketch does not touch takes a diagonal step.
-        let reach = linalg::tabulate(width, |j| if problem.held[j] || stiffness[j] == 0.0 { 0.0 } else { -1.0 / stiffness[j] });
+        let reach =
+            linalg::tabulate(width, |j| if problem.held[j] || stiffness[j] == 0.0 { 0.0 } else { -1.0 / stiffness[j] });
         let mut direction = vec![0.0; point.theta.len()];
         let outputs = direction.par_chunks_mut(width).with_min_len(RUN.div_ceil(width));
         outputs.zip(point.gradient.par_chunks(width)).enumerate().for_each(|(output, (direction, gradient))| {
@@ -100,16 +119,15 @@ let _lap = crate::solve::lap("stiffness");
         let slope = linalg::dot(&point.gradient, &direction);
         let line = length::Line {
             slope: slope * self.units,
-            stiffness: weighted_squares(&direction, &stiffness) * self.units,
+            stiffness: linalg::cyclic_weighted_squares(&direction, &stiffness) * self.units,
             moves: &operator.logits(&self.members, &solved.x),
             inflation: self.inflation,
         };
         let length = line.minimum(&self.members);
-        if knob("V", 0.0) > 0.0 {
-            eprintln!("    {:?} rows {} pairs {} entries {} cells {} cg {} t {length:.2} infl {:.2}", self.kind, self.members.size().rows, self.members.size().pairs, operator.entries(), ridge.len(), solved.steps, self.inflation);
-        }
         linalg::scale(length, &mut direction);
-        self.last_gap = -0.5 * slope * length / point.value;
+        if let Some(damping) = &mut self.damping {
+            damping.note_gap(-0.5 * slope * length / point.value);
+        }
         Step {
             direction,
             slope: length * slope,
@@ -131,21 +149,6 @@ pub fn scale_head(head: &mut Head, point: &Point, problem: &Problem, weight: f64
 /// near-dependences between columns, which a sample shows exactly.
 fn missed_curvature(exact: f64, sampled: f64) -> f64 {
     (exact - 2.0 * sampled).max(0.0)
-}
-
-/// Σ weightⱼ·v², over all outputs.
-fn weighted_squares(v: &[f64], weights: &[f64]) -> f64 {
-    linalg::sum_over_runs(v.len(), |run| {
-        let mut total = 0.0;
-        let mut first = run.start;
-        while first < run.end {
-            let weights = &weights[first % weights.len()..];
-            let values = &v[first..run.end.min(first + weights.len())];
-            total += linalg::weighted_squares(values, weights);
-            first += values.len();
-        }
-        total
-    })
 }
 
 /// Makes θ + step sum to zero over the classes. That changes no probability, and can only lower the ridge.
@@ -172,10 +175,10 @@ impl Curvature for Sketched {
         let outputs = point.theta.len() / problem.held.len();
         self.members = Members::new(std::mem::take(&mut point.sketch), &self.head, outputs, order.softening);
         scale_head(&mut self.head, point, problem, self.weight);
-        if self.base.is_empty() { self.base = point.hxx.iter().zip(&point.hx).map(|(h, m)| (h / point.hxx[0] - (m / point.hx[0]).powi(2)).max(0.0) / outputs as f64).collect(); self.base[0] = 0.0; }
         self.units = order.rate * self.weight;
         if problem.lasso.is_empty() {
             self.operator = Some(Operator::new(&self.members, &self.head, problem.held.len() - 1));
+            self.damping.get_or_insert_with(|| Damping::new(point, self.members.size().pairs));
         }
         if order.rebuild {
             self.correlation = None;
@@ -190,14 +193,19 @@ impl Curvature for Sketched {
     fn change_penalty(&mut self, _: &Problem) {}
 
     fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
-let _lap = crate::solve::lap("STEP");
-        if problem.lasso.is_empty() { self.smooth_step(point, problem, limits) } else { lasso::step(self, point, problem, limits) }
+        if problem.lasso.is_empty() {
+            self.smooth_step(point, problem, limits)
+        } else {
+            lasso::step(self, point, problem, limits)
+        }
     }
 
     fn learn(&mut self, _: &Point, accepted: &Accepted) {
-        let change = accepted.curvature_ratio.clamp(0.5, 2.0).powf(knob("IP", 0.7));
-        self.damping *= (knob("IA", 1.5) * accepted.curvature_ratio).clamp(0.1, 1.0).powi(2);
+        let change = accepted.curvature_ratio.clamp(0.5, 2.0).powf(LEARNING_RATE);
         self.inflation = (self.inflation * change).clamp(1.0, MOST_INFLATION);
+        if let Some(damping) = &mut self.damping {
+            damping.learn(accepted.curvature_ratio);
+        }
     }
 
     fn smallest_pivot(&self) -> f64 {

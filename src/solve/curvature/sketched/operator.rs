@@ -31,9 +31,9 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(members: &Members, head: &Head, columns: usize) -> Self {
-let _lap = crate::solve::lap("operator");
         let tail_of = |places: &mut Vec<u32>, list: &Vec<Member>| Tail::new(members, list, places);
-        let lists = members.by_output.par_iter().with_min_len(members.outputs().div_ceil(4 * rayon::current_num_threads()));
+        let lists =
+            members.by_output.par_iter().with_min_len(members.outputs().div_ceil(4 * rayon::current_num_threads()));
         let tails: Vec<Tail> = lists.map_init(|| vec![UNSEEN; columns], tail_of).collect();
         let mut starts = vec![0];
         for (output, tail) in tails.iter().enumerate() {
@@ -58,7 +58,9 @@ let _lap = crate::solve::lap("operator");
         let mut sums = operator.zeros();
         let mut squares = operator.zeros();
         let segments = operator.segments(&mut sums).zip(operator.segments(&mut squares));
-        segments.enumerate().for_each(|(output, (sums, squares))| operator.fill_moments(members, output, sums, squares));
+        segments
+            .enumerate()
+            .for_each(|(output, (sums, squares))| operator.fill_moments(members, output, sums, squares));
         Self { sums, squares, ..operator }
     }
 
@@ -158,7 +160,6 @@ let _lap = crate::solve::lap("operator");
 
     /// out ← (H + diag(ridge))·v
     pub fn multiply(&self, members: &Members, ridge: &[f32], v: &[f32], out: &mut [f32]) {
-let _lap = crate::solve::lap("mult");
         let (responses, head_sums) = self.over_rows::<true>(members, v);
         let threads = self.threads_per_output();
         self.segments(out).enumerate().for_each(|(output, out)| {
@@ -231,4 +232,3 @@ let _lap = crate::solve::lap("mult");
 fn split<T>(mut values: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.map(|length| values.split_off_mut(..length).expect("room for all")).collect()
 }
-

@@ -9,6 +9,8 @@ use rayon::prelude::*;
 
 /// A variance below this share of the uncentred square is lost in the rounding of f32.
 const LEAST_VARIANCE_SHARE: f32 = 1e-5;
+/// Rare columns share their rows, so that along most directions they have only part of their diagonal.
+const TAIL_SHARE: f32 = 0.3;
 
 pub struct Preconditioner<'a> {
     operator: &'a Operator,
@@ -38,11 +40,9 @@ impl Scaling<'_> {
 
 impl<'a> Preconditioner<'a> {
     pub fn new(operator: &'a Operator, ridge: &'a [f32], held: &[bool]) -> Self {
-let _lap = crate::solve::lap("pnew");
         let mut mean = operator.zeros();
         let mut inverse = operator.gather(|_, j| if held[j] { 0.0 } else { 1.0 });
         let segments = operator.segments(&mut mean).zip(operator.segments(&mut inverse));
-        let tail_share = crate::solve::knob("TD", 0.3) as f32;
         segments.enumerate().for_each(|(output, (mean, inverse))| {
             let segment = operator.segment(output);
             let sums = &operator.sums[segment.clone()];
@@ -52,7 +52,7 @@ let _lap = crate::solve::lap("pnew");
             for j in 0..sums.len() {
                 mean[j] = if j == 0 { 0.0 } else { sums[j] * centring };
                 let variance = (squares[j] - mean[j] * sums[j]).max(LEAST_VARIANCE_SHARE * squares[j]);
-                let curvature = if j < operator.tail_start() { variance } else { tail_share * variance } + ridge[j];
+                let curvature = if j < operator.tail_start() { variance } else { TAIL_SHARE * variance } + ridge[j];
                 inverse[j] = if curvature > 1e-30 { inverse[j] / curvature } else { 0.0 };
             }
         });
@@ -80,7 +80,6 @@ let _lap = crate::solve::lap("pnew");
 
     /// z ← P⁻¹r
     pub fn apply(&mut self, correlation: &Correlation, r: &[f32], z: &mut [f32]) {
-let _lap = crate::solve::lap("papply");
         let operator = self.operator;
         let width = self.head_width();
         for output in 0..operator.outputs() {
@@ -102,7 +101,9 @@ let _lap = crate::solve::lap("papply");
             let mut along_mean = linalg::dot(&head[HEAD..], &self.mean[start + HEAD..]);
             along_mean += linalg::sum_runs(tail, |first, run| {
                 let at = start + operator.tail_start() + first;
-                for ((z, entry), (mean, inverse)) in run.iter_mut().zip(&r[at..]).zip(self.mean[at..].iter().zip(&self.inverse[at..])) {
+                for ((z, entry), (mean, inverse)) in
+                    run.iter_mut().zip(&r[at..]).zip(self.mean[at..].iter().zip(&self.inverse[at..]))
+                {
                     *z = (entry - mean * r[start]) * inverse;
                 }
                 linalg::dot(run, &self.mean[at..])

@@ -89,7 +89,13 @@ impl Tail {
     }
 
     /// out ← out + Xᵀ·t, for these rows.
-    pub fn add_transposed(&self, t: &(impl Fn(usize) -> f32 + Sync), rows: Range<usize>, out: &mut [f32], threads: usize) {
+    pub fn add_transposed(
+        &self,
+        t: &(impl Fn(usize) -> f32 + Sync),
+        rows: Range<usize>,
+        out: &mut [f32],
+        threads: usize,
+    ) {
         if self.entries.is_empty() {
             return;
         }
