@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from generators import Array, Data
 
@@ -33,6 +32,12 @@ def debian_package(name: str) -> Iterator[Path]:
 
 def public_file(name: str) -> Path:
     return Path(os.environ["WLOGIT_TEST_DATA"]) / name
+
+
+def public_table(name: str, **options: Any) -> Any:
+    import pandas as pd
+
+    return pd.read_csv(public_file(name), **options)
 
 
 def class_numbers(labels: Any) -> Array:
@@ -86,7 +91,7 @@ def wordnet() -> tuple[list[str], Array]:
 
 def clinc() -> tuple[list[str], Array]:
     """CLINC150 (Larson et al.): 18,000 requests, and the intent of each."""
-    table = pd.read_csv(public_file("text/clinc150_train.csv"))
+    table = public_table("text/clinc150_train.csv")
     return list(table.text), class_numbers(table.intent)
 
 
@@ -146,7 +151,7 @@ def last_words() -> Data:
     return tf_idf(([definitions[row][0] for row in kept], class_numbers(last[kept])), min_df=10)
 
 
-def numbers_and_levels(table: pd.DataFrame, numbers: list[str], factors: list[str]) -> Any:
+def numbers_and_levels(table: Any, numbers: list[str], factors: list[str]) -> Any:
     from sklearn.preprocessing import OneHotEncoder
 
     levels = OneHotEncoder(dtype=np.float32).fit_transform(table[factors].astype(str))
@@ -166,7 +171,7 @@ def flights() -> Data:
 
 def occupations() -> Data:
     """The Adult census table (Kohavi and Becker): the occupation, from raw numbers and levels."""
-    table = pd.read_csv(public_file("tables/adult.data"), header=None).add_prefix("c")
+    table = public_table("tables/adult.data", header=None).add_prefix("c")
     numbers = ["c0", "c2", "c4", "c10", "c11", "c12"]
     factors = ["c1", "c3", "c5", "c7", "c8", "c9", "c13", "c14"]
     return numbers_and_levels(table, numbers, factors), class_numbers(table.c6)

@@ -107,6 +107,7 @@ GENERATED = {
 }
 
 WATCHED = "watched-newton-cg watched-lbfgs watched-numpy-lbfgs watched-newton-cg-f64"
+BOTH_METHODS = "watched-numpy-lbfgs watched-newton-cg"
 FEW_PARAMETERS = "watched-newton-cholesky watched-newton-cholesky-f64"
 DENSE_MANY = WATCHED + " sklearnex-newton-cg sklearnex-lbfgs"
 SPARSE_TWO = WATCHED + " liblinear snapml-dual"
@@ -140,13 +141,13 @@ def letters() -> Data:
 
 # C is scikit-learn's default, or near what validation chooses.
 REAL = {
-    "fashion": real_data("fashion", real.fashion, "watched-newton-cg", DENSE_MANY),
+    "fashion": real_data("fashion", real.fashion, "sklearnex-newton-cg watched-newton-cg", DENSE_MANY),
     "shirts": real_data("shirts", shirts, "watched-newton-cholesky", DENSE_MANY + " glum snapml-dual"),
     "letters": real_data("letters", letters, FEW_PARAMETERS, DENSE_MANY),
-    "probe": real_data("probe", real.sentence_embeddings, "watched-newton-cg", DENSE_MANY, C=100.0),
-    "tokens": real_data("tokens", real.next_tokens, "watched-lbfgs", DENSE_MANY, C=0.1),
-    "intents": real_data("intents", intents, "watched-newton-cg", WATCHED, C=30.0),
-    "glosses": real_data("glosses", glosses, "watched-newton-cg", WATCHED, C=10.0),
+    "probe": real_data("probe", real.sentence_embeddings, BOTH_METHODS, DENSE_MANY, C=100.0),
+    "tokens": real_data("tokens", real.next_tokens, BOTH_METHODS, DENSE_MANY, C=0.1),
+    "intents": real_data("intents", intents, BOTH_METHODS, WATCHED, C=30.0),
+    "glosses": real_data("glosses", glosses, BOTH_METHODS, WATCHED, C=10.0),
     "persons": real_data("persons", persons, "liblinear", SPARSE_TWO, C=100.0),
     "persons-l1": real_data("persons", persons, "liblinear", L1_TWO, C=10.0, l1_ratio=1.0),
     "flights": real_data("flights", real.flights, "liblinear", SPARSE_TWO),
@@ -157,11 +158,11 @@ OTHER_STRENGTHS = {
     for suffix, factor in [("weak", 10), ("strong", 0.1)]
 }
 MORE_REAL = {
-    "mnist": real_data("mnist", real.mnist, "watched-newton-cg watched-lbfgs", DENSE_MANY),
+    "mnist": real_data("mnist", real.mnist, BOTH_METHODS + " watched-lbfgs", DENSE_MANY),
     "shuttle": real_data("shuttle", lambda: real.uci_table("Shuttle", "Class"), FEW_PARAMETERS, DENSE_MANY),
     "satellite": real_data("satellite", lambda: real.uci_table("Satellite", "classes"), FEW_PARAMETERS, DENSE_MANY),
     "occupations": real_data("occupations", real.occupations, FEW_PARAMETERS, WATCHED),
-    "last-words": real_data("last-words", real.last_words, "watched-newton-cg", WATCHED, C=10.0),
+    "last-words": real_data("last-words", real.last_words, BOTH_METHODS, WATCHED, C=10.0),
     "shirts-l1": replace(REAL["shirts"], fastest="glum liblinear", others=L1_TWO, C=0.1, l1_ratio=1.0),
     "intents-l1": replace(REAL["intents"], fastest="sklearn-saga", others="", C=10.0, l1_ratio=1.0),
     "mnist-elastic": real_data("mnist", real.mnist, "sklearn-saga", "", C=0.01, l1_ratio=0.5),

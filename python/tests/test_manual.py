@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import signal
 import socket
 import subprocess
@@ -40,6 +41,7 @@ def test_the_cluster(data, tmp_path):
         environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "PYTHONUNBUFFERED": "1",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_TMPDIR": stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
             "RAY_USAGE_STATS_ENABLED": "0",
         }

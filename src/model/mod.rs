@@ -89,7 +89,7 @@ pub struct Fit {
     /// Starts with `cpu`, `gpu` or `reference`.
     pub device: String,
     /// The forms of curvature that the solver used, in order.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forms: Vec<Form>,
     /// Why there are no standard errors.
     pub no_standard_errors: Option<String>,

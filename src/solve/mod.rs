@@ -3,6 +3,7 @@
 //! θ is `[intercept, coefficients…]` for each output, in working units, and F(θ) is the mean loss plus the penalty.
 
 mod alias;
+mod classes;
 mod costs;
 mod curvature;
 mod descent;

@@ -60,7 +60,7 @@ pub struct Solver<'a> {
     /// The share of softening for the next Hessian, and whether the present one has any.
     softening: f64,
     is_softened: bool,
-    /// Whether some exact Hessian has been far from singular.
+    /// Whether some exact Hessian has been far from singular. A fit that starts on a sketch is taken to have had one.
     had_full_rank: bool,
     last_step: Option<LastStep>,
     /// The step that was too small to take.
@@ -75,6 +75,7 @@ impl<'a> Solver<'a> {
         objective.forms.push(ladder.form());
         let mut solver = Self {
             watches_diagonal: objective.one_row_can_rule_a_column(),
+            had_full_rank: ladder.form().is_sketch(),
             objective,
             ladder,
             curvature,
@@ -85,7 +86,6 @@ impl<'a> Solver<'a> {
             gains: Vec::new(),
             softening: if start.to_beat.is_none() { 1.0 } else { 0.0 },
             is_softened: false,
-            had_full_rank: false,
             last_step: None,
             final_direction: Vec::new(),
         };
@@ -187,7 +187,7 @@ impl<'a> Solver<'a> {
         let mut idle_steps = 0;
         let mut rescues = 0;
         loop {
-            if self.objective.classifies_every_row(&self.point) {
+            if self.objective.classifies_every_row(&self.point)? {
                 return Ok(Status::Separated);
             }
             let allowed_gap = self.allowed_gap(goal.tolerance);

@@ -1,5 +1,6 @@
 //! Where to start: the optimum of a sample where rows are plentiful, else the intercept alone.
 
+use super::classes::centre_classes;
 use super::newton::Solver;
 use super::objective::{Objective, Point};
 use super::{Problem, Settings};
@@ -45,8 +46,13 @@ pub fn intercept_only(objective: &Objective) -> Start {
 }
 
 /// A θ that may be no better than [`intercept_only`].
-pub fn from_guess(objective: &Objective, theta: Vec<f64>) -> Start {
-    Start { theta, to_beat: Some(objective.shape().entropy()), ..intercept_only(objective) }
+pub fn from_guess(objective: &Objective, mut theta: Vec<f64>) -> Start {
+    let shape = objective.shape();
+    // Steps on the whole Hessian keep the sum over the classes, which rounding may have moved from zero.
+    if shape.outputs() > 1 && objective.problem.lasso.is_empty() {
+        centre_classes(&vec![0.0; theta.len()], &mut theta, 1 + shape.columns);
+    }
+    Start { theta, to_beat: Some(shape.entropy()), ..intercept_only(objective) }
 }
 
 /// Whichever has the least F, of these and [`intercept_only`].

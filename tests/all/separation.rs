@@ -149,3 +149,14 @@ fn coefficients_read_back_exactly_however_many_they_are() {
         assert_eq!(Model::from_json(&json, "the model").unwrap(), model);
     }
 }
+
+/// The rare level is penalised first. That must not hide that x separates the rest.
+#[test]
+fn separation_is_seen_beside_a_penalised_column() {
+    let sandbox = Sandbox::new();
+    let row = |i: usize| format!("{i},{},{}\n", if i >= 37 { "rare" } else { ["a", "b"][i % 2] }, u8::from(i >= 20));
+    sandbox.write("d.csv", "x,g,y\n".to_owned() + &(0..40).map(|i| row(i * 7 % 40)).collect::<String>());
+    let model = sandbox.json("train d.csv --target y --features x,g");
+    assert_eq!(model["fit"]["status"], "converged");
+    assert!(model["penalty"]["columns"].is_null() && numbers(&model["fit"]["passes"])[0] < 200.0, "{model}");
+}

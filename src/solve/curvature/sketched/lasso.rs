@@ -64,23 +64,6 @@ pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limit
         crate::linalg::scale(length, &mut direction);
         slope = slope_of(&direction);
     }
-    let lx: f64 = std::env::var("K_LX").map_or(0.0, |v| v.parse().unwrap());
-    if lx > 0.0 && length > 1.3 && solved.gain > 1e-3 * units * point.value {
-        let stretch = 1.0 + lx * (length.min(2.5) - 1.0);
-        let mut longer = vec![0.0; point.theta.len()];
-        for ((column, &change), coordinate) in matrix.columns.iter().zip(&solved.step).zip(&coordinates) {
-            let mut c = stretch * change;
-            if coordinate.lasso > 0.0 && (coordinate.theta + c) * (coordinate.theta + change) <= 0.0 {
-                c = -coordinate.theta;
-            }
-            longer[column.output * width + column.j] += c;
-            longer[column.output * width] -= column.mean * c;
-        }
-        if slope_of(&longer) < 0.0 {
-            slope = slope_of(&longer);
-            direction = longer;
-        }
-    }
     let gap = solved.gain / units + working.gap_outside;
     Step { direction, slope, gap, is_truncated: solved.is_truncated, work: 0.0 }
 }

@@ -17,6 +17,7 @@ pub use correlation::{BLOCK_ROWS_PER_COLUMN, Kind, SUBSPACE_RANK, SUBSPACE_ROWS}
 use super::{Curvature, Limits, Order, Step};
 use crate::engine::{Head, Sampling, Want};
 use crate::linalg::{self, RUN};
+use crate::solve::classes::centre_classes;
 use crate::solve::line_search::Accepted;
 use crate::solve::objective::Point;
 use crate::solve::{Problem, costs};
@@ -149,21 +150,6 @@ pub fn scale_head(head: &mut Head, point: &Point, problem: &Problem, weight: f64
 /// near-dependences between columns, which a sample shows exactly.
 fn missed_curvature(exact: f64, sampled: f64) -> f64 {
     (exact - 2.0 * sampled).max(0.0)
-}
-
-/// Makes θ + step sum to zero over the classes. That changes no probability, and can only lower the ridge.
-fn centre_classes(theta: &[f64], step: &mut [f64], width: usize) {
-    const STRIP: usize = 512;
-    let share = -(width as f64) / theta.len() as f64;
-    let mut shift = vec![0.0; width];
-    let strips = shift.par_chunks_mut(STRIP).with_min_len((RUN * width).div_ceil(STRIP * theta.len()));
-    strips.enumerate().for_each(|(strip, shift)| {
-        for (theta, step) in theta.chunks(width).zip(step.chunks(width)) {
-            linalg::add_scaled(share, &theta[strip * STRIP..], shift);
-            linalg::add_scaled(share, &step[strip * STRIP..], shift);
-        }
-    });
-    step.par_chunks_mut(width).with_min_len(RUN.div_ceil(width)).for_each(|step| linalg::add_scaled(1.0, &shift, step));
 }
 
 impl Curvature for Sketched {
