@@ -1,10 +1,11 @@
 //! Two classes on one tile: logits, the link, then the column sums while the rows are still in cache.
 
 use super::dense::{self, ROW_GROUP, padded};
-use super::link::{self, Rows, TILE_ROWS};
+use super::draws::Draws;
+use super::link::{self, Rows, TILE_ROWS, Totals};
 use super::pass::{Kernel, Partial, Step};
 use super::sparse;
-use crate::engine::{Request, Sums, Want};
+use crate::engine::{Request, Sampling, Sums, Want};
 use crate::linalg;
 use crate::matrix::{Shape, Span};
 use crate::simd::{self, MAX_LANES, Real};
@@ -77,14 +78,7 @@ impl<'a, T: Real> Kernel<'a, T> for Binary<'a, T> {
         }
         let totals = match want {
             Want::LargestLogit => return partial.add_spread(rows.largest_spread()),
-            Want::Sketch(sampling) => {
-                let mut logits = [T::of(0.0); TILE_ROWS];
-                logits.copy_from_slice(rows.of_class(0));
-                let totals = link::logistic(simd, rows);
-                partial.draws.add_pairs_of_two(span, rows, &logits, sampling);
-                partial.draws.copy_rows(span, step.affine, sampling);
-                totals
-            }
+            Want::Sketch(sampling) => link_and_draw(simd, step, rows, &mut partial.draws, sampling),
             _ => link::logistic(simd, rows),
         };
         partial.add_totals(totals);
@@ -130,6 +124,28 @@ impl<'a, T: Real> Kernel<'a, T> for Binary<'a, T> {
             });
         }
     }
+}
+
+/// It stays out of line, so that the other passes keep their registers.
+#[inline(never)]
+fn link_and_draw<S: Simd, T: Real>(
+    simd: S,
+    step: &Step<T>,
+    rows: &mut Rows<T>,
+    draws: &mut Draws,
+    sampling: Sampling,
+) -> Totals {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let mut logits = [T::of(0.0); TILE_ROWS];
+            logits.copy_from_slice(rows.of_class(0));
+            let totals = link::logistic(simd, rows);
+            draws.add_pairs_of_two(&step.span, rows, &logits, sampling);
+            draws.copy_rows(&step.span, step.affine, sampling);
+            totals
+        },
+    )
 }
 
 impl<T: Real> Binary<'_, T> {

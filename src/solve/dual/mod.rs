@@ -20,6 +20,9 @@ use softmax::Softmax;
 
 /// The rounding of f32 shows in a gap below this share of F.
 const LEAST_TOLERANCE: f64 = 1e-7;
+/// A row whose squared length is this many times the usual one can be thrown far by the visits after its own, which
+/// the gap of a sweep does not show.
+const OUTLIER: f64 = 1e3;
 /// Newton's method costs about as much as this many sweeps, each with its partial ones.
 const MOST_SWEEPS: f64 = 120.0;
 /// A partial sweep has at most this share of the rows.
@@ -124,7 +127,7 @@ impl DualAscent {
         self.primal.weakness /= share as f32;
     }
 
-    /// Returns whether the tolerance was met. If not, Newton's method is expected to be quicker from here.
+    /// Returns whether the tolerance is known to be met. If not, Newton's method should go on from here.
     /// `enough` gives a larger gap that will do, from that of the first sweep. Both are shares of F.
     pub fn ascend(&mut self, objective: &mut Objective, enough: impl Fn(f64) -> f64) -> Result<bool> {
         let settings = objective.settings;
@@ -144,7 +147,8 @@ impl DualAscent {
             gaps.push(gap);
             let allowed_gap = settings.tolerance.max(LEAST_TOLERANCE).max(enough(gaps[0]));
             if gap <= allowed_gap {
-                return Ok(settings.tolerance >= LEAST_TOLERANCE);
+                let has_outlier = self.rows.largest_squared_length > OUTLIER * self.rows.median_squared_length;
+                return Ok(settings.tolerance >= LEAST_TOLERANCE && !has_outlier);
             }
             if is_too_slow(&gaps, allowed_gap) {
                 return Ok(false);
@@ -200,7 +204,7 @@ impl DualAscent {
             return 0.0;
         }
         let shape = objective.shape();
-        let length = f64::from(self.primal.weakness) * self.rows.mean_squared_length;
+        let length = f64::from(self.primal.weakness) * self.rows.median_squared_length;
         let mean_weight = shape.weight() / self.rows.list.len() as f64;
         let rarest = shape.class_weights.iter().fold(f64::INFINITY, |least, &weight| least.min(weight));
         f64::max(INTERCEPT_SHARE * length, (4.0 + mean_weight * length) / rarest.max(mean_weight))

@@ -26,7 +26,8 @@ pub struct ScaledRows {
     pieces: Vec<Vec<Entry>>,
     /// What each column was multiplied by.
     pub scales: Vec<f64>,
-    pub mean_squared_length: f64,
+    pub median_squared_length: f64,
+    pub largest_squared_length: f64,
 }
 
 impl ScaledRows {
@@ -41,8 +42,11 @@ impl ScaledRows {
             list.extend(rows.into_iter().map(|row| Row { piece: pieces.len() as u32, ..row }));
             pieces.push(entries);
         }
-        let mean_squared_length = list.iter().map(|row| f64::from(row.squared_length)).sum::<f64>() / list.len() as f64;
-        Self { list, pieces, scales, mean_squared_length }
+        let mut lengths: Vec<f32> = list.iter().map(|row| row.squared_length).chain([0.0]).collect();
+        let largest_squared_length = lengths.iter().copied().fold(0.0, f32::max).into();
+        let middle = lengths.len() / 2;
+        let median_squared_length = f64::from(*lengths.select_nth_unstable_by(middle, f32::total_cmp).1);
+        Self { list, pieces, scales, median_squared_length, largest_squared_length }
     }
 
     #[inline(always)]
