@@ -12,6 +12,8 @@ const DEAREST_GRAM: f64 = 30.0;
 const CHEAP_RUNG: f64 = 3.0;
 /// Groups of columns are given up after about half this many steps. A sketch's steps cost several times as much.
 const GROUPS_WORTH: f64 = 40.0;
+/// What groups miss outweighs what they lose by age, so a new build saves little, and counts as this much dearer.
+const GROUPS_MARKUP: f64 = 4.0;
 /// A better preconditioner is bought early, since it also saves the steps that rough solves waste.
 const CLIMBING_DISCOUNT: f64 = 0.5;
 /// Sums of columns stand for the columns only if there are this many rows for each.
@@ -80,7 +82,10 @@ impl Ladder {
     }
 
     pub fn prices(&self) -> Prices {
-        let rebuild = self.sizes.price(self.form());
+        let mut rebuild = self.sizes.price(self.form());
+        if self.form() == Form::GroupedGram {
+            rebuild *= GROUPS_MARKUP;
+        }
         let enlarge = match self.form() {
             Form::Exact => f64::INFINITY,
             Form::GroupedGram if self.sizes.draws_all_rows() => f64::INFINITY,

@@ -100,7 +100,7 @@ fn a_huge_sparse_row_does_not_end_the_fit_early() {
         let mut problem = texts(800, 12_000, classes);
         problem.x[5] = problem.x[6].iter().map(|x| x * 2f64.powi(16)).collect();
         let options = Options { penalty: Penalty::C(1.0), device: Device::Cpu, ..Options::default() };
-        let tight = fit(&problem, true, &Options { tolerance: 1e-13, ..options.clone() });
+        let tight = fit(&problem, true, &Options { device: Device::Reference, ..options.clone() });
         let model = fit(&problem, true, &Options { f64_finish: false, ..options });
         assert!(model.fit.forms.len() > 1, "{:?}", model.fit);
         assert_near(model.fit.objective, tight.fit.objective, 1e-6 * tight.fit.objective, classes);
