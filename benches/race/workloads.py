@@ -141,13 +141,13 @@ def letters() -> Data:
 
 # C is scikit-learn's default, or near what validation chooses.
 REAL = {
-    "fashion": real_data("fashion", real.fashion, "sklearnex-newton-cg watched-newton-cg", DENSE_MANY),
+    "fashion": real_data("fashion", real.fashion, "watched-newton-cg", DENSE_MANY),
     "shirts": real_data("shirts", shirts, "watched-newton-cholesky", DENSE_MANY + " glum snapml-dual"),
     "letters": real_data("letters", letters, FEW_PARAMETERS, DENSE_MANY),
-    "probe": real_data("probe", real.sentence_embeddings, BOTH_METHODS, DENSE_MANY, C=100.0),
-    "tokens": real_data("tokens", real.next_tokens, BOTH_METHODS, DENSE_MANY, C=0.1),
-    "intents": real_data("intents", intents, BOTH_METHODS, WATCHED, C=30.0),
-    "glosses": real_data("glosses", glosses, BOTH_METHODS, WATCHED, C=10.0),
+    "probe": real_data("probe", real.sentence_embeddings, "watched-numpy-lbfgs", DENSE_MANY, C=100.0),
+    "tokens": real_data("tokens", real.next_tokens, "watched-numpy-lbfgs", DENSE_MANY, C=0.1),
+    "intents": real_data("intents", intents, "watched-numpy-lbfgs", WATCHED, C=30.0),
+    "glosses": real_data("glosses", glosses, "watched-newton-cg", WATCHED, C=10.0),
     "persons": real_data("persons", persons, "liblinear", SPARSE_TWO, C=100.0),
     "persons-l1": real_data("persons", persons, "liblinear", L1_TWO, C=10.0, l1_ratio=1.0),
     "flights": real_data("flights", real.flights, "liblinear", SPARSE_TWO),
