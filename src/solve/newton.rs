@@ -162,7 +162,8 @@ impl<'a> Solver<'a> {
     }
 
     fn conclude(self, status: Status) -> Solution {
-        let smallest_pivot = if self.objective.problem.lasso.is_empty() { self.smallest_pivot() } else { 1.0 };
+        let smallest_pivot =
+            if self.objective.problem.lasso.is_empty() { self.curvature.smallest_pivot() } else { 1.0 };
         let information = if self.is_exact() { self.curvature.into_information() } else { None };
         Solution { smallest_pivot, information, ..self.objective.conclude(self.point, status) }
     }
@@ -241,10 +242,6 @@ impl<'a> Solver<'a> {
         self.ladder.form() == Form::Exact && self.ledger.steps_since_build() == 0 && !self.is_softened
     }
 
-    fn smallest_pivot(&self) -> f64 {
-        if self.ladder.form().is_sketch() { 1.0 } else { self.curvature.smallest_pivot() }
-    }
-
     fn judge(&mut self, step: &Step, allowed_gap: f64, goal: Goal) -> Result<Verdict> {
         if step.is_truncated {
             return Ok(Verdict::Continue);
@@ -261,7 +258,7 @@ impl<'a> Solver<'a> {
             is_exact: self.is_exact(),
             can_be_exact: self.ladder.has_exact(),
             may_separate: self.objective.has_free_column,
-            has_lost_rank: self.smallest_pivot() < least_pivot,
+            has_lost_rank: self.curvature.smallest_pivot() < least_pivot,
             had_full_rank: self.had_full_rank,
             gains: &self.gains,
             last_step: self.last_step,
@@ -376,8 +373,9 @@ impl<'a> Solver<'a> {
         }
         self.ledger.note_build();
         self.is_softened = order.softening > 0.0;
-        self.had_full_rank |= self.ladder.form() == Form::Exact && self.smallest_pivot() > FULL_RANK;
-        if self.objective.can_use_f64() && (self.smallest_pivot() < LEAST_F32_PIVOT || self.has_underflowed()) {
+        self.had_full_rank |= self.ladder.form() == Form::Exact && self.curvature.smallest_pivot() > FULL_RANK;
+        if self.objective.can_use_f64() && (self.curvature.smallest_pivot() < LEAST_F32_PIVOT || self.has_underflowed())
+        {
             self.objective.use_f64();
             return self.rebuild_here();
         }

@@ -10,6 +10,7 @@ use std::ops::Range;
 const STRIP: usize = 256;
 /// A row's terms are added in runs of this length, which keeps a long row accurate in f32.
 const RUN: usize = 256;
+const PREFETCHED_BYTES: usize = 512;
 
 /// Runs `$body` with `$n` as the most classes, up to 32, that divide `$stride` into whole groups.
 macro_rules! in_groups {
@@ -99,10 +100,7 @@ impl<T: Real> ByColumn<T> {
     fn prefetch_row(&self, x: &Sparse, row: usize) {
         if row < x.rows() {
             for &column in &x.indices()[x.span(row..row + 1)] {
-                let start = self.values.as_ptr().wrapping_add(column as usize * self.stride);
-                for offset in (0..self.stride.min(512 / size_of::<T>())).step_by(64 / size_of::<T>()) {
-                    simd::prefetch(start.wrapping_add(offset));
-                }
+                simd::prefetch_all(&self.column(column as usize)[..self.stride.min(PREFETCHED_BYTES / size_of::<T>())]);
             }
         }
     }

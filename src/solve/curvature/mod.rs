@@ -89,7 +89,9 @@ pub trait Curvature: Send {
     fn learn(&mut self, from: &Point, accepted: &Accepted);
 
     /// The least share of a column's size that the earlier columns do not explain, or 1 if that is not known.
-    fn smallest_pivot(&self) -> f64;
+    fn smallest_pivot(&self) -> f64 {
+        1.0
+    }
 
     /// How many times more curvature the last steps met than the estimate has.
     fn understatement(&self) -> f64 {

@@ -86,7 +86,7 @@ pub struct DualAscent {
     probabilities: Box<dyn Probabilities>,
     primal: Primal,
     order: Vec<u32>,
-    sweeps: u32,
+    seeds_used: u32,
 }
 
 impl DualAscent {
@@ -117,7 +117,7 @@ impl DualAscent {
             residual_sums: vec![0.0; stride],
             intercept_reach: 0.0,
         };
-        Some(Self { order: (0..rows.list.len() as u32).collect(), rows, probabilities, primal, sweeps: 0 })
+        Some(Self { order: (0..rows.list.len() as u32).collect(), rows, probabilities, primal, seeds_used: 0 })
     }
 
     /// Goes on from the same coefficients, with the penalty multiplied by a share of at most 1.
@@ -163,8 +163,8 @@ impl DualAscent {
     }
 
     fn next_seed(&mut self, seed: u64) -> u32 {
-        self.sweeps += 1;
-        random::derive(seed, self.sweeps)
+        self.seeds_used += 1;
+        random::derive(seed, self.seeds_used)
     }
 
     /// Each row's chance of being in a partial sweep. A single visit's urgency is noisy, so the earlier ones count too.
@@ -234,7 +234,7 @@ impl DualAscent {
     }
 }
 
-/// Whether the sweeps so far, and those still needed at their recent pace, are more than Newton's method costs.
+/// Whether the sweeps still needed at the recent pace cost more than Newton's method, or those so far twice as much.
 fn is_too_slow(gaps: &[f64], allowed_gap: f64) -> bool {
     let latest = gaps[gaps.len() - 1];
     if !latest.is_finite() {

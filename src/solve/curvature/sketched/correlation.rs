@@ -75,11 +75,6 @@ impl Correlation {
             Self::Blocks(_) => 0.5 * outputs as f64 * costs::triangular_solves(width as f64),
         }
     }
-
-    pub fn smallest_pivot(&self) -> f64 {
-        let Self::Blocks(factors) = self else { return 1.0 };
-        factors.iter().map(|factor| factor.as_ref().map_or(0.0, Cholesky::smallest_pivot)).fold(1.0, f64::min)
-    }
 }
 
 /// About `count` members, drawn systematically in proportion to their curvature. Theirs is reweighted.

@@ -48,7 +48,7 @@ impl Line<'_> {
             if (newton - length).abs() <= TOLERANCE * length {
                 return newton;
             }
-            length = if newton > low && newton < high { newton } else { f64::max(0.5 * (low + high), 0.0) };
+            length = if newton > low && newton < high { newton } else { 0.5 * (low + high) };
             if low == 0.0 && newton <= 0.0 {
                 length = 0.25 * high;
             }

@@ -194,10 +194,6 @@ impl Curvature for Sketched {
         }
     }
 
-    fn smallest_pivot(&self) -> f64 {
-        self.correlation.as_ref().map_or(1.0, Correlation::smallest_pivot)
-    }
-
     fn understatement(&self) -> f64 {
         self.inflation
     }
