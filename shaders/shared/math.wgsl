@@ -19,10 +19,14 @@ fn log1p(x: f32) -> f32 {
 }
 
 // The loss, p − y and p(1 − p) of one row. All come from exp(−|z|), so that small values keep their digits.
+// The label y is packed: between ½ and 1 it comes as y − 1.
 fn logistic(z: f32, y: f32) -> vec3<f32> {
     let e = exp_negative(abs(z));
     let likelier = 1.0 / (1.0 + e);
     let unlikelier = e * likelier;
-    let missed = select(1.0 - y, y, z < 0.0);
-    return vec3(missed * abs(z) + log1p(e), select(missed - unlikelier, unlikelier - missed, z < 0.0), likelier * unlikelier);
+    let shares = select(vec2(1.0 - y, y), vec2(-y, 1.0 + y), y < 0.0);
+    let missed = select(shares.x, shares.y, z < 0.0);
+    let excess = missed - unlikelier;
+    let curvature = max(likelier * unlikelier, LEAST_CURVATURE * excess);
+    return vec3(missed * abs(z) + log1p(e), select(excess, -excess, z < 0.0), curvature);
 }

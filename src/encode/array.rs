@@ -48,6 +48,8 @@ pub fn encode(array: &Array, options: &ColumnOptions, spill: &std::sync::Arc<cra
             .collect(),
         factors: Vec::new(),
         totals: Default::default(),
+        fills: Vec::new(),
+        has_fractional_weights: array.weights.as_deref().is_some_and(super::roles::has_fraction),
         narrowed: false,
         notes: Vec::new(),
     })

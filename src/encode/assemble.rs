@@ -4,7 +4,9 @@ use super::finish::{Blueprint, Placement};
 use super::kind::Kind;
 use super::stage::{Candidate, NumberFacts};
 use super::survey::{Reading, Seen, Survey};
-use super::{ColumnOptions, ColumnRule, Encoded, Encoder, Factor, MISSING, POOLED, Rows, Rule, TableEncoder, classes};
+use super::{
+    ColumnOptions, ColumnRule, Encoded, Encoder, Factor, Fill, MISSING, POOLED, Rows, Rule, TableEncoder, classes,
+};
 use crate::Result;
 use crate::error::{bad_input, counted, listed, quoted};
 use crate::read::{self, Table};
@@ -41,6 +43,7 @@ pub fn assemble(
     let dense_columns = survey.columns.iter().filter(|seen| matches!(seen, Seen::Number(_))).count();
     let (mut dense_features, mut sparse_features) = (Vec::new(), Vec::new());
     let (mut rules, mut placements, mut factors) = (Vec::new(), Vec::new(), Vec::new());
+    let mut fills = Vec::new();
     for (candidate, seen) in candidates.iter().zip(survey.columns) {
         let (feature, first_sparse) = ((dense_features.len() + sparse_features.len()) as u32, sparse_features.len());
         let rule = match seen {
@@ -49,8 +52,12 @@ pub fn assemble(
                 continue;
             }
             Seen::Number(facts) => {
+                if facts.gaps > 0 {
+                    let mark = dense_columns + first_sparse;
+                    fills.push(Fill { column: dense_features.len(), mark, mean: facts.mean() });
+                    sparse_features.push(feature + 1);
+                }
                 dense_features.push(feature);
-                sparse_features.extend((facts.gaps > 0).then_some(feature + 1));
                 placements.push(Placement::Number { mean: facts.mean(), gap_column: first_sparse as u32 });
                 let date_format =
                     if let Kind::Date(format) = &candidate.kind { Some(format.pattern.clone()) } else { None };
@@ -96,7 +103,9 @@ pub fn assemble(
         features: dense_features.len() + sparse_features.len(),
         feature_of_column: [dense_features, sparse_features].concat(),
         factors,
+        fills,
         totals: survey.totals,
+        has_fractional_weights: survey.has_fractional_weights,
         narrowed: survey.narrowed && dense_columns > 0,
         notes,
     })

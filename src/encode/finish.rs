@@ -59,7 +59,7 @@ impl Blueprint {
     }
 
     fn block(&self, batch: StagedBatch, column_of: &[Vec<u32>], class_of: &[u32]) -> Block {
-        let StagedBatch { rows, dense, columns, labels, weights, offsets, .. } = batch;
+        let StagedBatch { rows, dense, columns, labels, minorities, weights, offsets, .. } = batch;
         let (mut gaps, mut levels) = (Vec::new(), Vec::new());
         for (pair, column_of) in columns.iter().zip(&self.placements).zip(column_of) {
             match pair {
@@ -95,7 +95,7 @@ impl Blueprint {
         }
         let class = |label: f32| class_of.get(label as usize).map_or(label, |&class| class as f32);
         let labels: Vec<f32> = take(&labels).into_iter().map(class).collect();
-        Block { weights, offsets, ..Block::new(dense, sparse, labels.into()) }
+        Block { minorities, weights, offsets, ..Block::new(dense, sparse, labels.into()) }
     }
 }
 

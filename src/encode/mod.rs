@@ -40,6 +40,17 @@ pub struct Factor {
     pub missing: Option<usize>,
 }
 
+/// A dense column whose gaps were filled.
+#[derive(Clone, Copy, Debug)]
+pub struct Fill {
+    /// The matrix column.
+    pub column: usize,
+    /// The column that marks the gaps.
+    pub mark: usize,
+    /// What they were filled with.
+    pub mean: f64,
+}
+
 /// Data that is ready to be fitted.
 #[derive(Clone)]
 pub struct Encoded {
@@ -57,8 +68,12 @@ pub struct Encoded {
     pub feature_of_column: Vec<u32>,
     /// The categorical columns.
     pub factors: Vec<Factor>,
+    /// The numeric columns that had gaps.
+    pub fills: Vec<Fill>,
     /// What the likelihood needs if rows count trials.
     pub totals: TrialTotals,
+    /// Whether some weight is not a whole number, so that weights cannot be counts.
+    pub has_fractional_weights: bool,
     /// Whether values were narrowed to f32.
     pub narrowed: bool,
     /// How the data was read, and what was left out.

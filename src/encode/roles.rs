@@ -3,6 +3,7 @@
 use super::classes;
 use crate::Result;
 use crate::error::{bad_input, quoted};
+use crate::matrix::label_and_minority;
 use crate::read::number::Style;
 use crate::read::{Batch, Parse, Table};
 use serde::{Deserialize, Serialize};
@@ -25,8 +26,12 @@ pub struct RowColumns {
 pub struct RowFacts {
     /// The target's distinct spellings. Empty with trials.
     pub spellings: Vec<String>,
-    /// The index of the row's spelling or, with trials, its share of successes.
+    /// The index of the row's spelling or, with trials, its commoner outcome.
     pub labels: Vec<f32>,
+    /// With trials, the share of the other outcome.
+    pub minorities: Option<Vec<f64>>,
+    /// Whether some weight is not a whole number.
+    pub has_fractional_weights: bool,
     /// Weight times trials.
     pub weights: Option<Vec<f64>>,
     /// Offsets.
@@ -52,6 +57,11 @@ impl std::ops::AddAssign for TrialTotals {
         self.log_binomials += other.log_binomials;
         self.least_loss += other.least_loss;
     }
+}
+
+/// Whether some value is not a whole number.
+pub fn has_fraction(values: &[f64]) -> bool {
+    values.iter().any(|value| value.fract() != 0.0)
 }
 
 impl RowColumns {
@@ -120,7 +130,8 @@ impl RowColumns {
         };
         let weights = numbers(&self.weights, 0.0, "the weight")?;
         let offsets = numbers(&self.offset, f64::MIN, "the offset")?;
-        let mut facts = RowFacts { weights, offsets, ..RowFacts::default() };
+        let has_fractional_weights = weights.as_deref().is_some_and(has_fraction);
+        let mut facts = RowFacts { weights, has_fractional_weights, offsets, ..RowFacts::default() };
         match (target, numbers(&self.trials, 0.0, "the number of trials")?) {
             (None, _) => {}
             (Some(target), None) => {
@@ -129,6 +140,7 @@ impl RowColumns {
             }
             (Some(target), Some(trials)) => {
                 let weights = facts.weights.get_or_insert_with(|| vec![1.0; batch.rows]);
+                let minorities = facts.minorities.insert(Vec::new());
                 for (row, (&successes, trials)) in target.numbers().values.iter().zip(trials).enumerate() {
                     if !(0.0..=trials).contains(&successes) {
                         let place = batch.place.of(row, self.target.as_deref().unwrap_or_default());
@@ -136,18 +148,18 @@ impl RowColumns {
                             "{place}: {successes} successes in {trials} trials. The target must count from 0 to the trials"
                         );
                     }
-                    facts.labels.push(if trials > 0.0 { (successes / trials) as f32 } else { 0.0 });
-                    let (weight, counts) =
-                        (if trials > 0.0 { weights[row] } else { 0.0 }, [successes, trials - successes]);
+                    let counts = [trials - successes, successes];
+                    let (label, minority) = label_and_minority(counts);
+                    facts.labels.push(label);
+                    minorities.push(minority);
+                    let weight = if trials > 0.0 { weights[row] } else { 0.0 };
                     let log_factorial = |count: f64| statrs::function::gamma::ln_gamma(count + 1.0);
+                    let log_share = if minority > 0.0 { minority.ln() } else { 0.0 };
+                    let entropy = -minority * log_share - (1.0 - minority) * (-minority).ln_1p();
                     facts.totals += TrialTotals {
                         observations: weight,
                         log_binomials: weight * (log_factorial(trials) - counts.map(log_factorial).iter().sum::<f64>()),
-                        least_loss: counts
-                            .iter()
-                            .filter(|&&count| count > 0.0)
-                            .map(|count| -weight * count * (count / trials).ln())
-                            .sum(),
+                        least_loss: weight * trials * entropy,
                     };
                     weights[row] *= trials;
                 }

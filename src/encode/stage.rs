@@ -52,8 +52,9 @@ pub struct StagedBatch {
     numbers: Vec<Vec<f64>>,
     pub(super) dense: Option<Dense>,
     pub(super) columns: Vec<Staged>,
-    /// The code of each row's spelling or, with trials, its share of successes.
+    /// The code of each row's spelling or, with trials, its commoner outcome.
     pub(super) labels: Buffer<f32>,
+    pub(super) minorities: Option<Buffer<f64>>,
     pub(super) weights: Option<Buffer<f64>>,
     pub(super) offsets: Option<Buffer<f64>>,
 }
@@ -93,6 +94,7 @@ pub fn stage(
     }
 
     let mut survey = Survey { rows: batch.rows, unlabelled, incomplete, totals: facts.totals, ..Survey::default() };
+    survey.has_fractional_weights = facts.has_fractional_weights;
     let (mut numbers, mut columns) = (Vec::new(), Vec::new());
     for ((column, candidate), interner) in batch.columns.into_iter().zip(candidates).zip(interners.0) {
         let (seen, staged) = match column {
@@ -117,13 +119,18 @@ pub fn stage(
         let text = Text { codes: facts.labels.iter().map(|&code| code as u32).collect(), levels: facts.spellings };
         facts.labels = interners.1.intern(text).into_iter().map(|code| code as f32).collect();
     }
-    let [weights, offsets] =
-        [facts.weights, facts.offsets].map(|values| values.map(|values| spill.keep(values)).transpose());
-    let labels = spill.keep(facts.labels)?;
-    Ok((
-        survey,
-        StagedBatch { rows: batch.rows, numbers, dense: None, columns, labels, weights: weights?, offsets: offsets? },
-    ))
+    let keep = |values: Option<Vec<f64>>| values.map(|values| spill.keep(values)).transpose();
+    let staged = StagedBatch {
+        rows: batch.rows,
+        numbers,
+        dense: None,
+        columns,
+        labels: spill.keep(facts.labels)?,
+        minorities: keep(facts.minorities)?,
+        weights: keep(facts.weights)?,
+        offsets: keep(facts.offsets)?,
+    };
+    Ok((survey, staged))
 }
 
 fn complete_rows(batch: &Batch, candidates: &[Candidate], missing: Missing) -> Result<Vec<bool>> {

@@ -43,6 +43,7 @@ pub struct Survey {
     pub(super) unlabelled: usize,
     pub(super) incomplete: usize,
     pub(super) totals: TrialTotals,
+    pub(super) has_fractional_weights: bool,
     pub(super) narrowed: bool,
 }
 
@@ -66,6 +67,7 @@ impl Survey {
         self.unlabelled += other.unlabelled;
         self.incomplete += other.incomplete;
         self.totals += other.totals;
+        self.has_fractional_weights |= other.has_fractional_weights;
         self.narrowed |= other.narrowed;
     }
 }

@@ -23,6 +23,10 @@ use crate::matrix::{Draw, Matrix, Shape};
 use crate::{Cancel, Result};
 use std::sync::Arc;
 
+/// With two classes, h is at least this share of a misclassified row's |r|. Far from its label, where an offset may put
+/// it, a row would otherwise pull with no curvature, and leave Newton's method without a step.
+pub const LEAST_CURVATURE: f64 = 1e-9;
+
 /// Something that can sum over the rows of a matrix.
 pub trait Engine: Send + Sync {
     /// The matrix's size.

@@ -1,7 +1,7 @@
 //! The plain formulas, one row at a time in f64. Every other engine is tested against this one.
 
 use super::sketch::{EXTRA_PAIRS, Pair, SketchPart};
-use super::{Cancel, Engine, Gram, Groups, Request, Sampling, Sketch, Sums, Want, softening};
+use super::{Cancel, Engine, Gram, Groups, LEAST_CURVATURE, Request, Sampling, Sketch, Sums, Want};
 use crate::linalg::Symmetric;
 use crate::matrix::{Block, Matrix, Shape, Span};
 use crate::{Result, random};
@@ -57,8 +57,9 @@ impl Reference {
             let x = self.row(block, row);
             let z: Vec<f64> =
                 request.coefficients.chunks(width).map(|w| x.iter().map(|&(j, x)| x * w[j]).sum()).collect();
-            let (y, s, held_out) =
-                (f64::from(block.labels[row]), block.weight(row), block.is_in(request.held_out, row));
+            let label = block.labels[row] as usize;
+            let s = block.weight(row);
+            let held_out = block.is_in(request.held_out, row);
             if matches!(request.want, Want::LargestLogit) {
                 let spread = if let [z] = z[..] {
                     z.abs()
@@ -69,13 +70,13 @@ impl Reference {
                 continue;
             }
 
-            let Terms { loss, p, q, residuals } =
-                if let [z] = z[..] { logistic(z + block.offset(row), y) } else { softmax(&z, y as usize) };
+            let Terms { loss, p, q, residuals, curvature } =
+                if let [z] = z[..] { logistic(z + block.offset(row), block.shares(row)) } else { softmax(&z, label) };
             if held_out {
                 sums.held_out_loss += s * loss;
                 continue;
             }
-            let h: f64 = p.iter().zip(&q).map(|(p, q)| s * p * q).sum();
+            let h = s * curvature;
             sums.loss += s * loss;
             for &(j, x) in &x {
                 residuals.iter().enumerate().for_each(|(k, r)| sums.gradient[k * width + j] += s * r * x);
@@ -88,20 +89,19 @@ impl Reference {
                 let pairs = if let [p] = p[..] {
                     pairs_of_two(sampling, base + row, s, [q[0], p], residuals[0])
                 } else {
-                    pairs_of_many(sampling, base + row, s, &p, y as usize, q[y as usize])
+                    pairs_of_many(sampling, base + row, s, &p, label, q[label])
                 };
                 if !pairs.is_empty() {
-                    let is_misclassified = pairs[0].class != y.round() as u32;
+                    let is_misclassified = pairs[0].class != label as u32;
                     add_to_sketch(&mut sketch, sampling, &x, &pairs, is_misclassified);
                 }
             } else if let Want::Gram(gram) = request.want
                 && whole
             {
                 // With weights w, the curvature is diag(w) − wwᵀ/Σw.
-                let label = y as usize;
                 let is_misclassified = p.iter().any(|&other| other > p[label]);
-                let extra =
-                    if is_misclassified { gram.softening * softening::extra_probability(p[label]) } else { 0.0 };
+                let margin = f64::min(-p[label].ln(), 60.0);
+                let extra = if is_misclassified { gram.softening * q[label] / (1.0 + margin) } else { 0.0 };
                 let weight = |k: usize| if k == label { p[k] + extra } else { p[k] };
                 let others = |k: usize| if k == label { q[k] } else { q[k] + extra };
                 for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {
@@ -130,21 +130,25 @@ impl Reference {
     }
 }
 
-/// One row's loss and, for each output, p, 1 − p and p − y.
+/// One row's loss and h/s and, for each output, p, 1 − p and p − y.
 struct Terms {
     loss: f64,
+    curvature: f64,
     p: Vec<f64>,
     q: Vec<f64>,
     residuals: Vec<f64>,
 }
 
-fn logistic(z: f64, y: f64) -> Terms {
+fn logistic(z: f64, [no, yes]: [f64; 2]) -> Terms {
     let (p, q) = (sigmoid(z), sigmoid(-z));
+    let residual = no * p - yes * q;
+    let misfit = if z < 0.0 { -residual } else { residual };
     Terms {
-        loss: y * softplus(-z) + (1.0 - y) * softplus(z),
+        loss: yes * softplus(-z) + no * softplus(z),
+        curvature: f64::max(p * q, LEAST_CURVATURE * misfit),
         p: vec![p],
         q: vec![q],
-        residuals: vec![(1.0 - y) * p - y * q],
+        residuals: vec![residual],
     }
 }
 
@@ -155,7 +159,8 @@ fn softmax(z: &[f64], y: usize) -> Terms {
     let others = |k: usize| if p[k] < 0.5 { 1.0 - p[k] } else { p[..k].iter().chain(&p[k + 1..]).sum() };
     let q: Vec<f64> = (0..p.len()).map(others).collect();
     let loss = if p[y] < 0.5 { largest - z[y] + total.ln() } else { -(-q[y]).ln_1p() };
-    Terms { loss, residuals: (0..p.len()).map(|k| if k == y { -q[k] } else { p[k] }).collect(), p, q }
+    let curvature = p.iter().zip(&q).map(|(p, q)| p * q).sum();
+    Terms { loss, curvature, residuals: (0..p.len()).map(|k| if k == y { -q[k] } else { p[k] }).collect(), p, q }
 }
 
 /// 1 / (1 + e⁻ᶻ)

@@ -9,8 +9,10 @@ pub struct Block {
     pub dense: Dense,
     /// The sparse columns.
     pub sparse: Option<Sparse>,
-    /// The class's number. With two classes and weights, the share of the second class, in [0, 1].
+    /// The class's number. For a row that counts trials, the commoner outcome.
     pub labels: Buffer<f32>,
+    /// For rows that count trials, the share of the other outcome. It keeps digits that 1 − share would lose.
+    pub minorities: Option<Buffer<f64>>,
     /// Frequencies. Without them each row counts once.
     pub weights: Option<Buffer<f64>>,
     /// Added to every logit of the row.
@@ -19,12 +21,23 @@ pub struct Block {
     pub folds: Option<Buffer<u8>>,
 }
 
+/// The label and the minority of a row whose two classes have these weights.
+pub fn label_and_minority([first, second]: [f64; 2]) -> (f32, f64) {
+    let minority = first.min(second);
+    (f32::from(second > first), if minority > 0.0 { minority / (first + second) } else { 0.0 })
+}
+
+/// The share of each of two classes.
+pub fn shares(label: f32, minority: f64) -> [f64; 2] {
+    if label == 0.0 { [1.0 - minority, minority] } else { [minority, 1.0 - minority] }
+}
+
 impl Block {
     /// Rows of weight one, with no offsets and no folds.
     pub fn new(dense: Dense, sparse: Option<Sparse>, labels: Buffer<f32>) -> Self {
         assert_eq!(dense.rows, labels.len());
         assert!(sparse.as_ref().is_none_or(|sparse| sparse.rows() == dense.rows));
-        Self { dense, sparse, labels, weights: None, offsets: None, folds: None }
+        Self { dense, sparse, labels, minorities: None, weights: None, offsets: None, folds: None }
     }
 
     /// The number of rows.
@@ -41,11 +54,32 @@ impl Block {
                 sparse.values().map_or(&[][..], Values::bytes),
             ]
         };
-        let of_rows = self.weights.iter().chain(&self.offsets).map(|values| bytemuck::cast_slice(values));
+        let of_rows = self.numbers_of_rows().map(|values| bytemuck::cast_slice(values));
         [self.dense.values.bytes(), bytemuck::cast_slice(&self.labels)]
             .into_iter()
             .chain(self.sparse.iter().flat_map(of_sparse))
             .chain(of_rows)
+    }
+
+    pub(super) fn numbers_of_rows(&self) -> impl Iterator<Item = &Buffer<f64>> {
+        [&self.minorities, &self.weights, &self.offsets].into_iter().flatten()
+    }
+
+    /// With two classes, the share of each in a row.
+    pub fn shares(&self, row: usize) -> [f64; 2] {
+        shares(self.labels[row], self.minorities.as_ref().map_or(0.0, |minorities| minorities[row]))
+    }
+
+    /// Both shares in one number, for the kernels: the second class's share y or, between ½ and 1, y − 1.
+    pub fn packed_label(&self, row: usize) -> f64 {
+        let Some(minorities) = &self.minorities else { return self.labels[row].into() };
+        if self.labels[row] == 0.0 {
+            minorities[row]
+        } else if minorities[row] as f32 > 0.0 {
+            -minorities[row]
+        } else {
+            1.0
+        }
     }
 
     /// One row's weight.

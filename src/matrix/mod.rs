@@ -13,7 +13,7 @@ mod summary;
 mod trail;
 mod transpose;
 
-pub use block::Block;
+pub use block::{Block, label_and_minority, shares};
 pub(crate) use buffer::with_values;
 pub use buffer::{Buffer, Released, Values};
 pub use dense::{Dense, Order};

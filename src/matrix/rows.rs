@@ -1,6 +1,6 @@
 //! The same values with other facts about their rows: balanced weights and folds, and what they add up to.
 
-use super::{Block, Matrix, Shape, Span};
+use super::{Block, Matrix, Shape, Span, label_and_minority};
 use crate::random;
 
 /// The fold of a row that is never held out.
@@ -18,15 +18,24 @@ impl Matrix {
         let factors: Vec<f64> =
             weights.iter().map(|weight| weights.iter().sum::<f64>() / weights.len() as f64 / weight).collect();
         let balance = |block: &Block| {
-            let row = |(row, &label): (usize, &f32)| match factors[..] {
-                [no, yes] => {
-                    let (no, yes) = (no * (1.0 - f64::from(label)), yes * f64::from(label));
-                    ((yes / (no + yes)) as f32, block.weight(row) * (no + yes))
+            let mut block = block.clone();
+            let mut weights = Vec::new();
+            if block.minorities.is_none() {
+                weights.extend((0..block.rows()).map(|row| block.weight(row) * factors[block.labels[row] as usize]));
+            } else {
+                let mut labels = Vec::new();
+                let mut minorities = Vec::new();
+                for row in 0..block.rows() {
+                    let [no, yes] = [0, 1].map(|class| factors[class] * block.shares(row)[class]);
+                    let (label, minority) = label_and_minority([no, yes]);
+                    labels.push(label);
+                    minorities.push(minority);
+                    weights.push(block.weight(row) * (no + yes));
                 }
-                _ => (label, block.weight(row) * factors[label as usize]),
-            };
-            let (labels, weights): (Vec<f32>, Vec<f64>) = block.labels.iter().enumerate().map(row).unzip();
-            Ok(Block { labels: self.spill.keep(labels)?, weights: Some(self.spill.keep(weights)?), ..block.clone() })
+                block.labels = self.spill.keep(labels)?;
+                block.minorities = Some(self.spill.keep(minorities)?);
+            }
+            Ok(Block { weights: Some(self.spill.keep(weights)?), ..block })
         };
         let balanced = Self { blocks: self.walk().map(balance).collect::<crate::Result<_>>()?, ..self.clone() };
         Ok(Self { shape: balanced.shape_without(None), ..balanced })
@@ -35,19 +44,18 @@ impl Matrix {
     /// Deals the rows of each class out to the folds, in rounds that start at random.
     /// A class of one row is never held out, so every fold's training rows have every class.
     pub fn with_folds(&self, folds: usize, seed: u32) -> Self {
-        let class_of = |label: f32| (label + 0.5) as usize;
         let mut sizes = vec![0usize; self.shape.class_weights.len()];
         for block in self.walk() {
             block
                 .labels
                 .iter()
                 .enumerate()
-                .for_each(|(row, &label)| sizes[class_of(label)] += usize::from(block.weight(row) > 0.0));
+                .for_each(|(row, &label)| sizes[label as usize] += usize::from(block.weight(row) > 0.0));
         }
         let mut dealt = vec![0; sizes.len()];
         let deal = |block: &Block| {
             let mut fold = |(row, &label): (usize, &f32)| {
-                let class = class_of(label);
+                let class = label as usize;
                 if sizes[class] < 2 || block.weight(row) == 0.0 {
                     return NO_FOLD;
                 }
@@ -119,8 +127,9 @@ fn weigh_classes(matrix: &Matrix, spans: &[Span], held_out: Option<u8>) -> (Vec<
                 least = if weight > 0.0 { least.min(weight) } else { least };
             };
             if classes == 2 {
-                add(0, weight * (1.0 - f64::from(label)));
-                add(1, weight * f64::from(label));
+                let [no, yes] = block.shares(row);
+                add(0, weight * no);
+                add(1, weight * yes);
             } else {
                 add(label as usize, weight);
             }

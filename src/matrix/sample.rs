@@ -39,7 +39,7 @@ impl Matrix {
     fn sample_span(&self, span: &Span, draw: &Draw) -> Block {
         let (block, labels) = (span.block, &*span.block.labels);
         let row_weights = block.weights.as_deref();
-        let rate = |row: usize| draw.rates[(labels[row] + 0.5) as usize];
+        let rate = |row: usize| draw.rates[labels[row] as usize];
         let weight = |row: usize| row_weights.map_or(1.0, |weights| weights[row]);
         let (mut rows, mut chances) = (Vec::new(), Vec::new());
         for first in span.rows.clone().step_by(1024) {
@@ -61,6 +61,7 @@ impl Matrix {
                 .as_ref()
                 .map(|sparse| super::Sparse::join(rows.iter().map(|&row| (sparse, row..row + 1)))),
             labels: select(&rows, |row| labels[row]),
+            minorities: block.minorities.as_ref().map(|minorities| select(&rows, |row| minorities[row])),
             weights: Some(select(&rows, |row| weight(row).max(1.0 / rate(row)))),
             offsets: block.offsets.as_ref().map(|offsets| select(&rows, |row| offsets[row])),
             folds: block.folds.as_ref().map(|folds| select(&rows, |row| folds[row])),

@@ -33,6 +33,11 @@ impl Shape {
         self.values().max(self.columns) * self.outputs().div_ceil(4) <= SMALL_DATA
     }
 
+    /// Whether the weights, and their products with probabilities, are within the range of f32.
+    pub fn suits_f32(&self) -> bool {
+        self.least_weight >= 1e-10 && self.weight() <= 1e25
+    }
+
     /// Whether the columns clearly outnumber the rows.
     pub(crate) fn is_wide(&self) -> bool {
         4 * self.columns > 5 * self.rows

@@ -147,11 +147,12 @@ impl Spill {
 
     /// The same for everything in a block.
     pub fn adopt_block(&self, block: Block) -> Result<Block> {
-        let Block { dense, sparse, labels, weights, offsets, folds } = block;
+        let Block { dense, sparse, labels, minorities, weights, offsets, folds } = block;
         Ok(Block {
             dense: super::Dense { values: self.adopt_values(dense.values)?, ..dense },
             sparse: sparse.map(|sparse| sparse.kept_in(self)).transpose()?,
             labels: self.adopt(labels)?,
+            minorities: minorities.map(|minorities| self.adopt(minorities)).transpose()?,
             weights: weights.map(|weights| self.adopt(weights)).transpose()?,
             offsets: offsets.map(|offsets| self.adopt(offsets)).transpose()?,
             folds,

@@ -195,7 +195,7 @@ impl Matrix {
                 counted.extend(rows.clone().filter_map(|row| {
                     let (label, weight) = (labels[row], block.weight(row));
                     let bits = match binary {
-                        true => u64::from(label < 1.0) | u64::from(label > 0.0) << 1,
+                        true => u64::from(block.shares(row)[0] > 0.0) | u64::from(block.shares(row)[1] > 0.0) << 1,
                         false => 1 << (label as usize % 64),
                     };
                     (weight > 0.0).then_some((row - top, weight, bits))

@@ -74,6 +74,6 @@ impl Block {
         self.dense.release(rows.clone(), released);
         self.sparse.iter().for_each(|sparse| sparse.release(rows.clone(), released));
         self.labels.release(rows.clone(), released);
-        self.weights.iter().chain(&self.offsets).for_each(|values| values.release(rows.clone(), released));
+        self.numbers_of_rows().for_each(|values| values.release(rows.clone(), released));
     }
 }

@@ -105,7 +105,7 @@ impl Model {
                 ClassNames(&self.classes).recode(&labels.names, &mut codes, place)?;
             }
             let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());
-            Ok(map(Scored { logits, labels: codes, weights, features, kept: Vec::new() }))
+            Ok(map(Scored { logits, labels: codes, weights, features, ..Scored::default() }))
         };
         if let [only] = &pieces[..] {
             return consume(score(only)?);

@@ -37,13 +37,20 @@ pub struct Scored {
     pub kept: Vec<Text>,
     /// The values of each of [`Ask::features`].
     pub features: Vec<Vec<f64>>,
-    /// Each row's class or, with trials, its share of successes.
+    /// Each row's class or, with trials, its commoner outcome.
     pub labels: Vec<f32>,
+    /// With trials, the share of the other outcome.
+    pub minorities: Option<Vec<f64>>,
     /// Each row's weight, if the model was trained with weights and the data has them.
     pub weights: Option<Vec<f64>>,
 }
 
 impl Scored {
+    /// With two classes, the share of each in a row.
+    pub(crate) fn shares(&self, row: usize) -> [f64; 2] {
+        crate::matrix::shares(self.labels[row], self.minorities.as_ref().map_or(0.0, |minorities| minorities[row]))
+    }
+
     pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }

@@ -121,7 +121,14 @@ impl<'a> TableScorer<'a> {
         let features = self.ask.features.iter().map(values).collect();
         let as_text = |column| if let Column::Text(text) = column { text } else { Text::default() };
         let kept = batch.columns.into_iter().skip(self.terms.len()).take(self.ask.keep.len()).map(as_text).collect();
-        Ok(Scored { logits, kept, features, labels: facts.labels, weights: facts.weights })
+        Ok(Scored {
+            logits,
+            kept,
+            features,
+            labels: facts.labels,
+            minorities: facts.minorities,
+            weights: facts.weights,
+        })
     }
 
     /// Also fills the gaps of the numeric columns.

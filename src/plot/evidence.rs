@@ -85,6 +85,9 @@ impl Evidence {
             let outcomes = plot.is_none().then(|| BatchOutcomes::of(&scored, &p, model.classes.len()));
             let bins = if has_curves { bins(&scored.logits, &p, model.outputs()) } else { Vec::new() };
             let sample = has_boundary.then(|| Sample::of(&scored, model.outputs()));
+            if scored.minorities.is_some() {
+                scored.labels = (0..rows).map(|row| scored.shares(row)[1] as f32).collect();
+            }
             (outcomes, sample, bins, scored.weights.take().unwrap_or_else(|| vec![1.0; rows]), scored.labels)
         };
         let ask = Ask { labels: true, features, ..ask };
@@ -101,6 +104,7 @@ impl Evidence {
         Ok(Self { metrics: outcomes.map(Outcomes::metrics).transpose()?, ..all })
     }
 
+    /// With two classes, a label is the share of the second.
     fn count(&mut self, bins: &[(u16, f32)], weights: &[f64], labels: &[f32]) {
         let (charted, is_binary) = (self.histograms.len(), self.mean_logits.len() == 1);
         for (output, histogram) in self.histograms.iter_mut().enumerate() {
@@ -151,7 +155,7 @@ struct Sample {
 impl Sample {
     fn of(scored: &Scored, outputs: usize) -> Self {
         let seed = random::derive(linalg::sum(&scored.logits).to_bits(), 0);
-        let keyed = |row: usize| (random::derive(seed.into(), row as u32), row, (scored.labels[row] + 0.5) as usize);
+        let keyed = |row: usize| (random::derive(seed.into(), row as u32), row, scored.labels[row] as usize);
         let mut rows = Vec::from_iter((0..scored.labels.len()).filter(|&row| scored.weight(row) > 0.0).map(keyed));
         if rows.len() > SAMPLE_ROWS {
             rows.select_nth_unstable(SAMPLE_ROWS);

@@ -202,7 +202,9 @@ impl<'a> Objective<'a> {
     /// The gap F − min F that is allowed, given a relative tolerance.
     pub fn allowed_gap(&self, value: f64, tolerance: f64) -> f64 {
         // A gap of g is √(2·S·g) standard errors. At the default tolerance, that may be 0.01.
-        tolerance * if self.has_free_column { value.min(50.0 / self.shape().weight()) } else { value }
+        // However small the weights are, sandwich errors are those of this many rows.
+        let observations = self.shape().weight().max(self.shape().rows as f64);
+        tolerance * if self.has_free_column { value.min(50.0 / observations) } else { value }
     }
 
     /// Counts the passes over a sample, and the one that drew it, by its share of the rows.

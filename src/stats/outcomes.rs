@@ -39,7 +39,7 @@ impl BatchOutcomes {
                 sums.cells.push((label as usize * classes + predicted, weight));
                 continue;
             };
-            let shares = [1.0 - f64::from(label), f64::from(label)];
+            let shares = scored.shares(row);
             for class in (0..2).filter(|&class| weight * shares[class] > 0.0) {
                 let weight = weight * shares[class];
                 sums.loss -= weight * log_p(class);

@@ -151,7 +151,8 @@ pub fn fit(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Trained, f64)> {
-    let starts_in_f64 = options.f64_finish && !engine.name().starts_with("gpu") && engine.shape().is_small();
+    let is_quick_in_f64 = !engine.name().starts_with("gpu") && engine.shape().is_small();
+    let starts_in_f64 = !engine.shape().suits_f32() || (options.f64_finish && is_quick_in_f64);
     let settings = Settings {
         tolerance: options.tolerance,
         max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto { 1_000 } else { 10_000 }),

@@ -139,7 +139,7 @@ impl<'a> Draws<'a> {
                         None => part.push_entry(dense.columns + j, x),
                     });
                 }
-                let is_misclassified = self.pairs[i][0].class != (span.block.labels[row] + 0.5) as u32;
+                let is_misclassified = self.pairs[i][0].class != span.block.labels[row] as u32;
                 part.end_row(head, sampling.head, &self.pairs[i], is_misclassified);
             }
         }

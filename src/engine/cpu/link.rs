@@ -1,6 +1,6 @@
 //! From logits to loss, residual and curvature, a vector of rows at a time.
 
-use crate::engine::{Request, Want};
+use crate::engine::{LEAST_CURVATURE, Request, Want};
 use crate::matrix::Span;
 use crate::simd::{self, MAX_LANES, Real, Vector};
 use fearless_simd::prelude::*;
@@ -14,6 +14,7 @@ pub const CLASS_STRIDE: usize = TILE_ROWS + MAX_LANES;
 pub struct Rows<T> {
     /// The tile's rows, rounded up to whole vectors. Those past its end have weight zero.
     pub count: usize,
+    /// Packed labels.
     pub y: Vec<T>,
     pub s: Vec<T>,
     /// The weights of the rows that are held out. Those have zero in `s`.
@@ -59,6 +60,11 @@ impl<T: Real> Rows<T> {
         self.count = count;
         for (out, &y) in self.y.iter_mut().zip(&block.labels[span.rows.clone()]) {
             *out = T::of(y.into());
+        }
+        if block.minorities.is_some() {
+            for (out, row) in self.y.iter_mut().zip(span.rows.clone()) {
+                *out = T::of(block.packed_label(row));
+            }
         }
         self.s[..count].fill(T::of(1.0));
         if let Some(weights) = &block.weights {
@@ -133,10 +139,12 @@ pub fn logistic<S: Simd, T: Real>(simd: S, rows: &mut Rows<T>) -> Totals {
         let likelier = one / (one + e);
         let unlikelier = e * likelier;
         let negative = z.simd_lt(zero);
-        let missed = negative.select(y, one - y);
+        // The share of the class that z does not predict.
+        let is_packed = y.simd_lt(zero);
+        let missed = negative.select(is_packed.select(one + y, y), is_packed.select(zero, one) - y);
         let loss = missed.mul_add(z.abs(), simd::log1p::<T, S>(simd, e));
         let r = s * negative.select(unlikelier - missed, missed - unlikelier);
-        let h = s * likelier * unlikelier;
+        let h = s * (likelier * unlikelier).max((missed - unlikelier) * T::of(LEAST_CURVATURE));
         simd::store(r, &mut rows.z, at);
         simd::store(h, &mut rows.h, at);
         sums[0] = loss.mul_add(s, sums[0]);

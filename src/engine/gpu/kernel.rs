@@ -187,6 +187,7 @@ impl Kernel {
         };
         let numbers = [
             ("EXP_LIMIT", f32::EXP_LIMIT),
+            ("LEAST_CURVATURE", crate::engine::LEAST_CURVATURE),
             ("LOG2_E", std::f64::consts::LOG2_E),
             ("LN_2_HIGH", LN_2_PARTS[0]),
             ("LN_2_LOW", LN_2_PARTS[1]),

@@ -93,7 +93,7 @@ pub fn shard(uploader: &mut Uploader, matrix: &Matrix, rows: Range<usize>, detai
         }
         for (row, out) in rows.clone().zip(out.as_chunks_mut().0) {
             let fold = block.folds.as_ref().map_or(u16::MAX, |folds| folds[row].into());
-            *out = [block.labels[row], block.weight(row) as f32, block.offset(row) as f32, fold.into()];
+            *out = [block.packed_label(row) as f32, block.weight(row) as f32, block.offset(row) as f32, fold.into()];
         }
     })?;
     Ok(Shard { rows, x, facts, sparse })

@@ -97,7 +97,11 @@ impl DualAscent {
         let stride = if outputs == 1 { 1 } else { outputs.next_multiple_of(crate::simd::MAX_LANES) };
         let is_ridge = objective.problem.lasso.is_empty() && !objective.has_free_column;
         let bytes = 8 * shape.sparse_values + (40 + 4 * stride) * shape.rows;
-        if !is_ridge || !super::ladder::suits_dual_ascent(shape) || bytes > 2 * objective.engine.room() {
+        if !is_ridge
+            || !shape.suits_f32()
+            || !super::ladder::suits_dual_ascent(shape)
+            || bytes > 2 * objective.engine.room()
+        {
             return None;
         }
         let rows = ScaledRows::new(&objective.engine.local_rows()?, &objective.problem, shape.weight());

@@ -14,6 +14,7 @@ pub struct Row {
     piece: u32,
     start: u32,
     end: u32,
+    /// As [`Block::packed_label`](crate::matrix::Block::packed_label) gives it.
     pub label: f32,
     pub weight: f32,
     pub offset: f32,
@@ -86,7 +87,7 @@ fn copy(spans: &[Span], held_out: Option<u8>, scales: &[f64]) -> (Vec<Row>, Vec<
                 piece: 0,
                 start: start as u32,
                 end: entries.len() as u32,
-                label: block.labels[row],
+                label: block.packed_label(row) as f32,
                 weight: block.weight(row) as f32,
                 offset: block.offset(row) as f32,
                 squared_length,
