@@ -31,7 +31,7 @@ pub struct Train {
     /// Where to save the model
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Keep this share of the rows out of training, and print the metrics on them
+    /// Keep this share of each class out of training, and print the metrics on them
     #[arg(long, value_name = "FRACTION", help_heading = "Rows")]
     holdout: Option<f64>,
     #[command(flatten)]
@@ -59,25 +59,23 @@ impl Train {
             spinner.set_message(format!("step {}, objective {:.8}", step.iteration, step.objective))
         };
         let trained = self.fit.open(&self.data).and_then(|source| {
-            let (source, held_out) =
-                match self.holdout.map(|fraction| source.split(fraction, options.seed)).transpose()? {
-                    Some([rest, held_out]) => (rest, Some(held_out)),
-                    None => (source, None),
-                };
-            let trained = crate::train_with_progress(&source, &options, &progress)?;
-            let ask = crate::model::Ask { memory: options.memory, ..Default::default() };
-            Ok((
-                held_out.map(|rows| trained.model.measure(&rows, &ask)).transpose()?.map(|(metrics, _)| metrics),
-                trained,
-            ))
+            let Some(fraction) = self.holdout else {
+                return Ok((crate::train_with_progress(&source, &options, &progress)?, None));
+            };
+            let [rest, held_out] = source.split_by_class(fraction, options.seed, &options.columns)?;
+            Ok((crate::train_with_progress(&rest, &options, &progress)?, Some(held_out)))
         });
         spinner.finish_and_clear();
-        let (holdout, crate::Trained { model, notes }) = trained?;
+        let (crate::Trained { model, notes }, held_out) = trained?;
         screen.notes(&notes);
         if let Some(path) = &self.output {
             model.save(path)?;
         }
 
+        // The model is shown even if the held-out rows cannot be scored.
+        let ask = crate::model::Ask { memory: options.memory, ..Default::default() };
+        let scored = held_out.map(|rows| model.measure(&rows, &ask)).transpose();
+        let holdout = scored.as_ref().ok().and_then(|scored| Some(scored.as_ref()?.0.clone()));
         let metrics = holdout
             .as_ref()
             .map_or_else(String::new, |metrics| format!("\nHeld out:\n{}", show::metrics::describe(metrics)));
@@ -89,6 +87,12 @@ impl Train {
         } else {
             holdout.map_or(Ok(()), |_| screen::print(metrics.trim_start()))
         };
+        if let Err(Error::Input(cause)) = scored {
+            return Err(Error::Input(format!(
+                "the model was trained, but the held-out rows cannot be scored: {cause}"
+            )));
+        }
+        scored?;
         screen.warn(match model.fit.status {
             Status::Converged => return printed.map(|()| Outcome::Done),
             Status::MaxIter => "the fit did not converge: it ran out of steps. Raise --max-iter",

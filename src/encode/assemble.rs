@@ -21,7 +21,9 @@ pub fn assemble(
     mut notes: Vec<String>,
 ) -> Result<Encoded> {
     let (rows, candidates) = (survey.rows, &reading.candidates);
-    notes.insert(0, format!("read {} of {}", counted(rows, "row"), table.description()));
+    let held_out = table.rows_set_aside();
+    let read = format!("read {} of {}", counted(rows + held_out, "row"), table.description());
+    notes.insert(0, if held_out > 0 { format!("{read}, and held out {held_out}") } else { read });
     for (count, reason) in [(survey.unlabelled, "no target"), (survey.incomplete, "a gap")] {
         notes.extend((count > 0).then(|| format!("skipped {} with {reason}", counted(count, "row"))));
     }

@@ -1,5 +1,7 @@
 //! What a user may say about the columns of a table.
 
+use crate::read::{Source, Strata};
+
 /// What to do with a row that has a gap among its features.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 pub enum Missing {
@@ -39,4 +41,13 @@ pub struct ColumnOptions {
     pub missing: Missing,
     /// A `strftime` pattern for dates.
     pub date_format: Option<String>,
+}
+
+impl Source {
+    /// As [`Self::split`], with `fraction` of each class of a table's target. Every class keeps a row to train on.
+    pub fn split_by_class(&self, fraction: f64, seed: u64, columns: &ColumnOptions) -> crate::Result<[Source; 2]> {
+        // With trials the target is a count, and a row has both classes.
+        let target = if columns.trials.is_none() { columns.target.as_ref() } else { None };
+        self.split_strata(fraction, seed, Strata { target, weights: columns.weights.as_ref() })
+    }
 }

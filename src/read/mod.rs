@@ -25,6 +25,7 @@ pub use array::{Array, ArrayPart, MAX_FEATURES};
 pub use batch::{Batch, Column, Numbers, Parse, Place, Text, TextBuilder};
 pub use date::{DATE_FORMATS, DateFormat};
 pub use file::expand;
+pub use holdout::Strata;
 pub use labels::{Labels, check_class_count};
 pub use libsvm::{Libsvm, LibsvmRows};
 pub use names::NameIndex;

@@ -22,6 +22,11 @@ pub trait Table: Send + Sync {
     /// The format, and what was found out about it, in a few words.
     fn description(&self) -> String;
 
+    /// The rows of the file that a split has given to its other side.
+    fn rows_set_aside(&self) -> usize {
+        0
+    }
+
     /// Whether the format itself says that a column holds categories.
     fn is_categorical(&self, _column: usize) -> bool {
         false
