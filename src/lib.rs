@@ -48,6 +48,7 @@
 
 #![warn(missing_docs)]
 
+#[macro_export]
 mod cancel;
 #[doc(hidden)]
 pub mod cli;
@@ -77,7 +78,7 @@ pub use cancel::Cancel;
 pub use encode::{ColumnOptions, Missing};
 pub use error::{Error, Result};
 pub use matrix::{Buffer, Dense, Order, Values};
-pub use model::{AppliedPenalty, Fit, Model, Path, PathFeature, Predictions, StandardErrors};
+pub use model::{AppliedPenalty, ErrorKind, Fit, Model, Path, PathFeature, Predictions, StandardErrors};
 pub use plot::{Chart, Plot};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
 pub use solve::{Form, Progress, Status};

@@ -3,8 +3,9 @@
 use super::{Call, Transport, from_bytes, to_bytes};
 use crate::Cancel;
 use crate::encode::{self, Blueprint, Reading, Rows, Survey};
+use crate::engine::sieve::{Cut, Part, Probe, Remainder, Sieve};
 use crate::engine::{Engine, Parcel, Request, Sums};
-use crate::matrix::{Frame, Matrix, Shape, Tally};
+use crate::matrix::{ClassRanges, Frame, Matrix, Recombination, Shape, Tally};
 use crate::{Error, Options, Penalty, Result, Source, Trained};
 use serde::de::DeserializeOwned;
 
@@ -18,10 +19,10 @@ pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> 
         return Err(Error::Usage("a cluster takes a table, and does not cross-validate".into()));
     };
     crate::train::with_enough_precision(options, |keep_f64| {
-        let mut shards = Shards { transport, options, shape: None, name: String::new() };
+        let mut shards = Shards { transport, options, shape: None, name: String::new(), part: None };
         let mut encoded = encode::encode_table(&**preview, &mut shards, &options.columns, keep_f64, &options.cancel)?;
         crate::train::check(&mut encoded, options)?;
-        let (mut trained, pivot) = crate::train::fit(&encoded, &shards, options, &|_| {})?;
+        let (mut trained, pivot) = crate::train::fit_with(&encoded, &shards, &shards, options, &|_| {})?;
         trained.notes.splice(0..0, encoded.notes);
         Ok((trained, pivot))
     })
@@ -32,13 +33,30 @@ struct Shards<'a> {
     options: &'a Options,
     shape: Option<Shape>,
     name: String,
+    /// What it sums over, if not all rows.
+    part: Option<Part>,
 }
 
 impl Shards<'_> {
     fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<Vec<T>> {
         self.options.cancel.check()?;
-        let answers = self.transport.broadcast(to_bytes(&call), !matches!(call, Call::Sums(_)))?;
+        let answers = self
+            .transport
+            .broadcast(to_bytes(&call), !matches!(call, Call::Sums(..) | Call::Ranges | Call::Barrier(_)))?;
         answers.iter().map(|answer| from_bytes(answer)).collect()
+    }
+
+    fn total<T: DeserializeOwned + Default + std::ops::AddAssign>(&self, call: Call) -> Result<T> {
+        let mut total = T::default();
+        for share in self.gather(call)? {
+            total += share;
+        }
+        Ok(total)
+    }
+
+    /// The answers of the shards that have rows.
+    fn gather<T: DeserializeOwned>(&self, call: Call) -> Result<impl Iterator<Item = T>> {
+        Ok(self.ask::<Option<T>>(call)?.into_iter().flatten())
     }
 }
 
@@ -81,9 +99,45 @@ impl Engine for Shards<'_> {
 
     fn sums(&self, requests: &[Request], _: &Cancel) -> Result<Vec<Sums>> {
         let mut totals = Vec::new();
-        self.ask(Call::Sums(requests.iter().map(Parcel::of).collect()))?
-            .into_iter()
-            .for_each(|sums| Sums::add_each(&mut totals, sums));
+        for sums in self.gather(Call::Sums(self.part, requests.iter().map(Parcel::of).collect()))? {
+            Sums::add_each(&mut totals, sums);
+        }
         Ok(totals)
+    }
+}
+
+impl Sieve for Shards<'_> {
+    fn ranges(&self) -> Result<ClassRanges> {
+        Ok(self.gather(Call::Ranges)?.reduce(ClassRanges::merge).expect("the survey found rows"))
+    }
+
+    fn recombine(&self, recombination: &Recombination) -> Result<()> {
+        self.gather::<()>(Call::Recombine(recombination.clone())).map(drop)
+    }
+
+    fn try_cut(&self, cut: &Cut) -> Result<Remainder> {
+        self.total(Call::TryCut(cut.clone()))
+    }
+
+    fn barrier(&self, theta: &[f64]) -> Result<Sums> {
+        let mut shares = self.gather::<Sums>(Call::Barrier(theta.to_vec()))?;
+        let mut total = shares.next().expect("the survey found rows");
+        for share in shares {
+            total.add(share);
+        }
+        Ok(total)
+    }
+
+    fn probe(&self, theta: &[f64], step: &[f64]) -> Result<Probe> {
+        self.total(Call::Probe { theta: theta.to_vec(), step: step.to_vec() })
+    }
+
+    fn keep_cut(&self) -> Result<()> {
+        self.gather::<()>(Call::KeepCut).map(drop)
+    }
+
+    fn engine(&self, part: Part) -> Result<Box<dyn Engine + '_>> {
+        let shape = self.gather(Call::Open(part))?.reduce(Shape::joined);
+        Ok(Box::new(Shards { shape, name: self.name.clone(), part: Some(part), ..*self }))
     }
 }

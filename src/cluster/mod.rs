@@ -11,7 +11,8 @@ pub use worker::Worker;
 
 use crate::encode::{Blueprint, Reading};
 use crate::engine::Parcel;
-use crate::matrix::Frame;
+use crate::engine::sieve::{Cut, Part};
+use crate::matrix::{Frame, Recombination};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -30,8 +31,20 @@ enum Call {
     Finish(Blueprint),
     /// With the weight of each class in all shards, if they are to be balanced. Answered by a shape and a tally.
     Start(Frame, Option<Vec<f64>>),
-    /// Answered by sums, or by none if the shard is empty.
-    Sums(Vec<Parcel>),
+    /// Over all rows, or a part that has been opened. From here on, an empty shard answers `None`.
+    Sums(Option<Part>, Vec<Parcel>),
+    /// These are the methods of a sieve.
+    Ranges,
+    Recombine(Recombination),
+    TryCut(Cut),
+    Barrier(Vec<f64>),
+    Probe {
+        theta: Vec<f64>,
+        step: Vec<f64>,
+    },
+    KeepCut,
+    /// Answered by the part's shape.
+    Open(Part),
 }
 
 fn to_bytes(value: &impl Serialize) -> Vec<u8> {

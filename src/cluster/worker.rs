@@ -3,11 +3,14 @@
 use super::{Call, from_bytes, to_bytes};
 use crate::Cancel;
 use crate::encode::{StagedBatch, Survey};
-use crate::engine::{Engine, Parcel, Sums};
+use crate::engine::sieve::{Pairs, Part};
+use crate::engine::{Engine, Parcel};
 use crate::error::bad_input;
 use crate::matrix::{Matrix, Spill};
 use crate::{Options, Result, Source};
 use std::sync::Arc;
+
+const OUT_OF_ORDER: &str = "a worker needs a table, and its messages in order";
 
 /// One shard of a table.
 pub struct Worker {
@@ -22,7 +25,13 @@ enum State {
     Read(Survey, Vec<StagedBatch>),
     Finished(Matrix),
     /// An empty shard has no engine.
-    Started(Option<Box<dyn Engine>>),
+    Started(Option<Box<Shard>>),
+}
+
+struct Shard {
+    engine: Box<dyn Engine>,
+    pairs: Pairs,
+    parts: Vec<(Part, Box<dyn Engine>)>,
 }
 
 impl Worker {
@@ -48,18 +57,47 @@ impl Worker {
                 let matrix = Arc::new(matrix.reframed(frame));
                 let engine =
                     (matrix.shape().rows > 0).then(|| self.options.engine(&matrix, &mut Vec::new())).transpose()?;
-                let share = engine.as_ref().map(|engine| (matrix.shape(), matrix.tally(), engine.name()));
-                (to_bytes(&share), State::Started(engine))
+                let share = engine.as_ref().map(|engine| (matrix.shape(), matrix.tally(None), engine.name()));
+                let shard = engine
+                    .map(|engine| Box::new(Shard { engine, pairs: Pairs::new(matrix.clone()), parts: Vec::new() }));
+                (to_bytes(&share), State::Started(shard))
             }
-            (Call::Sums(parcels), State::Started(engine), _) => {
-                let requests: Vec<_> = parcels.iter().map(Parcel::request).collect();
-                let sums: Vec<Sums> =
-                    engine.as_ref().map_or(Ok(Vec::new()), |engine| engine.sums(&requests, cancel))?;
-                (to_bytes(&sums), State::Started(engine))
+            (_, State::Started(None), _) => (to_bytes(&None::<()>), State::Started(None)),
+            (call, State::Started(Some(mut shard)), _) => {
+                (shard.answer(call, &self.options, cancel)?, State::Started(Some(shard)))
             }
-            _ => bad_input!("a worker needs a table, and its messages in order"),
+            _ => bad_input!("{OUT_OF_ORDER}"),
         };
         self.state = state;
         Ok(answer)
+    }
+}
+
+impl Shard {
+    fn answer(&mut self, call: Call, options: &Options, cancel: &Cancel) -> Result<Vec<u8>> {
+        Ok(match call {
+            Call::Sums(part, parcels) => {
+                let opened = self.parts.iter().find(|(opened, _)| Some(*opened) == part);
+                let engine = opened.map_or(&self.engine, |(_, engine)| engine);
+                to_bytes(&Some(engine.sums(&Vec::from_iter(parcels.iter().map(Parcel::request)), cancel)?))
+            }
+            Call::Ranges => to_bytes(&Some(self.pairs.ranges())),
+            Call::Recombine(recombination) => to_bytes(&Some(self.pairs.recombine(&recombination)?)),
+            Call::TryCut(cut) => to_bytes(&Some(self.pairs.try_cut(&cut, cancel)?)),
+            Call::Barrier(theta) => to_bytes(&Some(self.pairs.barrier(&theta, cancel)?)),
+            Call::Probe { theta, step } => to_bytes(&Some(self.pairs.probe(&theta, &step, cancel)?)),
+            Call::KeepCut => {
+                self.pairs.keep_cut();
+                to_bytes(&Some(()))
+            }
+            Call::Open(part) => {
+                self.parts.retain(|(opened, _)| *opened != part);
+                let engine = options.engine_of_part(&self.pairs, part)?;
+                let answer = to_bytes(&Some(engine.shape()));
+                self.parts.push((part, engine));
+                answer
+            }
+            Call::Read(_) | Call::Finish(_) | Call::Start(..) => bad_input!("{OUT_OF_ORDER}"),
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Lets the fits of several folds share each read of the data.
 //!
 //! Each fit runs on a thread of its own against an engine that only passes its requests on. Once every fit that is
-//! still running has asked, the real engine answers them all at once.
+//! still running has asked, each real engine answers all that are on its data at once.
 
 use super::{Cancel, Engine, LocalRows, Parcel, Request, Sums};
 use crate::matrix::Shape;
@@ -77,45 +77,55 @@ impl Engine for Member {
 }
 
 /// The other end of a member's line. A fit that has ended has hung up.
-struct Line {
+struct Line<'a> {
+    engine: &'a dyn Engine,
     held_out: Option<u8>,
     questions: Receiver<Question>,
     answers: Sender<Answer>,
 }
 
-/// Runs `fit` once for each (held-out fold, shape of the other rows). Returns the results, and the reads that they took.
+/// The rows of one fit.
+pub struct Share<'a> {
+    /// Has them, and the held-out ones.
+    pub engine: &'a dyn Engine,
+    /// The fold to leave out.
+    pub held_out: Option<u8>,
+    /// Without that fold.
+    pub shape: Shape,
+}
+
+/// Runs `fit` once for each share, given its number. Returns the results, and the reads that they took.
 pub fn fit_together<T: Send>(
-    engine: &dyn Engine,
-    folds: Vec<(Option<u8>, Shape)>,
+    shares: Vec<Share>,
     cancel: &Cancel,
-    fit: impl Fn(&Member, Option<u8>) -> Result<T> + Sync,
+    fit: impl Fn(&Member, usize) -> Result<T> + Sync,
 ) -> Result<(Vec<T>, f64)> {
-    let threads = rayon::current_num_threads().div_ceil(folds.len());
-    let room = engine.room() / folds.len();
+    let threads = rayon::current_num_threads().div_ceil(shares.len());
+    let room = shares[0].engine.room() / shares.len();
     let fit = &fit;
     std::thread::scope(|scope| {
         let mut lines = Vec::new();
         let mut fits = Vec::new();
-        for (held_out, shape) in folds {
+        for (number, Share { engine, held_out, shape }) in shares.into_iter().enumerate() {
             let (asks, questions) = channel();
             let (answers, hears) = channel();
             let line = Mutex::new((asks, hears));
             let local_rows = engine.local_rows().map(|rows| LocalRows { held_out, ..rows });
             let member = Member { shape, name: engine.name(), speed: engine.speed(), room, local_rows, line };
-            lines.push(Line { held_out, questions, answers });
+            lines.push(Line { engine, held_out, questions, answers });
             fits.push(scope.spawn(move || {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-                pool.map_err(Error::no_threads)?.install(|| fit(&member, held_out))
+                pool.map_err(Error::no_threads)?.install(|| fit(&member, number))
             }));
         }
-        let reads = serve(engine, lines, cancel)?;
+        let reads = serve(lines, cancel)?;
         let results = fits.into_iter().map(|fit| fit.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         Ok((results.collect::<Result<_>>()?, reads))
     })
 }
 
 /// Answers questions until every fit has ended. Returns the number of reads.
-fn serve(engine: &dyn Engine, lines: Vec<Line>, cancel: &Cancel) -> Result<f64> {
+fn serve(lines: Vec<Line>, cancel: &Cancel) -> Result<f64> {
     let mut reads = 0.0;
     let mut running: Vec<&Line> = lines.iter().collect();
     let mut waiting = Vec::new();
@@ -143,12 +153,15 @@ fn serve(engine: &dyn Engine, lines: Vec<Line>, cancel: &Cancel) -> Result<f64> 
             running.append(&mut waiting);
             continue;
         }
-        let mut requests = Vec::new();
-        for (parcel, line) in parcels.iter().zip(&running) {
-            requests.push(Request { held_out: line.held_out, ..parcel.request() });
-        }
-        for (sums, line) in engine.sums(&requests, cancel)?.into_iter().zip(&running) {
-            drop(line.answers.send(Answer::Sums(Box::new(sums))));
+        let asked = Vec::from_iter(running.iter().zip(&parcels));
+        for group in asked.chunk_by(|a, b| std::ptr::addr_eq(a.0.engine, b.0.engine)) {
+            let mut requests = Vec::new();
+            for (line, parcel) in group {
+                requests.push(Request { held_out: line.held_out, ..parcel.request() });
+            }
+            for (sums, (line, _)) in group[0].0.engine.sums(&requests, cancel)?.into_iter().zip(group) {
+                drop(line.answers.send(Answer::Sums(Box::new(sums))));
+            }
         }
         reads += 1.0;
     }

@@ -4,16 +4,19 @@
 //! y its label, s its weight, z its logit, p = sigmoid(z), r = s(p − y) its residual, and
 //! h = s·p(1 − p) its curvature. With more than two classes, h = s·Σₖ pₖ(1 − pₖ).
 
-pub mod classes;
 pub mod cpu;
 pub mod fallback;
 pub mod folds;
 pub mod gpu;
+pub mod outer;
 pub mod packed;
 mod parcel;
 pub mod reference;
+pub mod refill;
+pub mod sieve;
 pub mod sketch;
 pub mod softening;
+mod wide_rows;
 
 pub use parcel::Parcel;
 pub use sketch::{Head, Sampling, Sketch};
@@ -100,7 +103,7 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Which sums are wanted. `Curvature` includes `Gradient`, and the last two include `Curvature`.
+/// Which sums are wanted. `Curvature` includes `Gradient`, and `Gram` and `Sketch` include `Curvature`.
 #[derive(Clone, Copy)]
 pub enum Want<'a> {
     /// Only [`Sums::largest_logit`], with the coefficients taken as a direction: offsets do not count.
@@ -115,6 +118,8 @@ pub enum Want<'a> {
     Gram(Gram<'a>),
     /// Also a sketch.
     Sketch(Sampling<'a>),
+    /// The gradient and, as [`Sums::gram`], Σ ggᵀ over the rows' own gradients g, each divided by this first.
+    Scores(f64),
 }
 
 impl<'a> Want<'a> {

@@ -20,6 +20,7 @@ enum Wanted {
     Curvature,
     Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool, softening: f64 },
     Sketch { rate: f64, seed: u32, head: Head },
+    Scores(f64),
 }
 
 impl Parcel {
@@ -34,6 +35,7 @@ impl Parcel {
                 Wanted::Gram { rate, seed, groups: groups.cloned(), by_class, softening }
             }
             Want::Sketch(Sampling { rate, seed, head }) => Wanted::Sketch { rate, seed, head: head.clone() },
+            Want::Scores(unit) => Wanted::Scores(unit),
         };
         Self {
             coefficients: request.coefficients.to_vec(),
@@ -54,6 +56,7 @@ impl Parcel {
                 Want::Gram(Gram { rate, seed, groups: groups.as_ref(), by_class, softening })
             }
             Wanted::Sketch { rate, seed, ref head } => Want::Sketch(Sampling { rate, seed, head }),
+            Wanted::Scores(unit) => Want::Scores(unit),
         };
         Request { coefficients: &self.coefficients, held_out: self.held_out, want, precision: self.precision }
     }

@@ -45,18 +45,25 @@ impl Reference {
     fn answer(&self, spans: &[Span], request: &Request, cancel: &Cancel) -> Result<Sums> {
         let mut sums = Sums::zeros(self.shape(), request.want);
         let (shape, width) = (self.shape(), 1 + self.shape().columns);
-        let whole = request.want.any_gram().is_some() && request.want.gram(shape).is_none();
-        sums.gram = Symmetric::zeros(
-            request.want.gram(shape).map_or(if whole { shape.parameters() } else { 0 }, |gram| gram.side(shape)),
-        );
+        let whole = matches!(request.want, Want::Gram(gram) if gram.by_class && shape.outputs() > 1);
+        sums.gram = Symmetric::zeros(match request.want {
+            Want::Gram(gram) if !whole => 1 + gram.groups.map_or(shape.columns, |groups| groups.count),
+            Want::Gram(_) | Want::Scores(_) => shape.parameters(),
+            _ => 0,
+        });
         let mut sketch = Vec::new();
         for (&Span { block, base, .. }, row) in
             spans.iter().flat_map(|span| span.rows.clone().map(move |row| (span, row)))
         {
             cancel.check()?;
             let x = self.row(block, row);
-            let z: Vec<f64> =
+            let mut z: Vec<f64> =
                 request.coefficients.chunks(width).map(|w| x.iter().map(|&(j, x)| x * w[j]).sum()).collect();
+            for k in 0..z.len() {
+                if block.exclusions(row, z.len()).get(k) == Some(&1) {
+                    z[k] = f64::NEG_INFINITY;
+                }
+            }
             let label = block.labels[row] as usize;
             let s = block.weight(row);
             let held_out = block.is_in(request.held_out, row);
@@ -64,7 +71,10 @@ impl Reference {
                 let spread = if let [z] = z[..] {
                     z.abs()
                 } else {
-                    z.iter().flat_map(|a| z.iter().map(move |b| a - b)).fold(0.0, f64::max)
+                    z.iter()
+                        .flat_map(|a| z.iter().map(move |b| a - b))
+                        .filter(|gap| gap.is_finite())
+                        .fold(0.0, f64::max)
                 };
                 sums.largest_logit = sums.largest_logit.max(if s > 0.0 && !held_out { spread } else { 0.0 });
                 continue;
@@ -94,6 +104,11 @@ impl Reference {
                 if !pairs.is_empty() {
                     let is_misclassified = pairs[0].class != label as u32;
                     add_to_sketch(&mut sketch, sampling, &x, &pairs, is_misclassified);
+                }
+            } else if let Want::Scores(unit) = request.want {
+                for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {
+                    let product = (s * residuals[k] / unit) * (s * residuals[l] / unit);
+                    add_outer_product(&mut sums.gram, (k * width, l * width), product, &x);
                 }
             } else if let Want::Gram(gram) = request.want
                 && whole

@@ -1,10 +1,12 @@
 //! Dense algebra. The only module that calls faer.
 
+mod null_space;
 mod product;
 mod qr;
 mod symmetric;
 mod vector;
 
+pub use null_space::{NullSpace, SparseVector, rewritten, sparse_dot};
 pub use product::{Threads, add_product, multiply, orthonormal_rows, view, view_mut};
 pub use qr::Qr;
 pub use symmetric::{Cholesky, Symmetric};

@@ -1,6 +1,6 @@
 //! Symmetric matrices and their factorisations.
 
-use super::{PARALLEL_SIDE, Threads, add_scaled, dot};
+use super::{PARALLEL_SIDE, SparseVector, Threads, add_scaled, dot, sparse_dot};
 use crate::simd::Real;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
@@ -67,6 +67,36 @@ impl Symmetric {
                 *sum += product.wide();
             }
         }
+    }
+
+    /// VᵀAV, where V has these columns.
+    pub fn between(&self, vectors: &[SparseVector]) -> Self {
+        // Most vectors have one entry, and need no product.
+        let image = |vector: &SparseVector| (vector.len() > 1).then(|| self.times_sparse(vector));
+        let images: Vec<_> = vectors.par_iter().with_min_len(PARALLEL_SIDE / 4).map(image).collect();
+        let firsts = Vec::from_iter(vectors.iter().map(|vector| vector[0]));
+        Self::from_rows(vectors.len(), |a, row| {
+            let (i, value) = firsts[a];
+            for (b, entry) in (a..).zip(row) {
+                *entry = match (&images[a], &images[b]) {
+                    (Some(image), _) => sparse_dot(&vectors[b], image),
+                    (None, Some(image)) => value * image[i],
+                    (None, None) => value * firsts[b].1 * self.at(i, firsts[b].0),
+                };
+            }
+        })
+    }
+
+    fn times_sparse(&self, vector: &SparseVector) -> Vec<f64> {
+        let mut product = vec![0.0; self.side];
+        for &(i, value) in vector {
+            add_scaled(value, &self.row(i)[1..], &mut product[i + 1..]);
+        }
+        for (j, entry) in product.iter_mut().enumerate() {
+            let row = &self.values[j * self.side..];
+            *entry += vector.iter().filter(|&&(i, _)| i >= j).map(|&(i, value)| value * row[i]).sum::<f64>();
+        }
+        product
     }
 
     /// The eigenvalues and their unit vectors, from the smallest up.

@@ -19,6 +19,8 @@ pub struct Block {
     pub offsets: Option<Buffer<f64>>,
     /// Each row's fold, for cross-validation.
     pub folds: Option<Buffer<u8>>,
+    /// With many classes: for each row and class, 1 if the softmax leaves that class out.
+    pub excluded: Option<Buffer<u8>>,
 }
 
 /// The label and the minority of a row whose two classes have these weights.
@@ -37,7 +39,7 @@ impl Block {
     pub fn new(dense: Dense, sparse: Option<Sparse>, labels: Buffer<f32>) -> Self {
         assert_eq!(dense.rows, labels.len());
         assert!(sparse.as_ref().is_none_or(|sparse| sparse.rows() == dense.rows));
-        Self { dense, sparse, labels, minorities: None, weights: None, offsets: None, folds: None }
+        Self { dense, sparse, labels, minorities: None, weights: None, offsets: None, folds: None, excluded: None }
     }
 
     /// The number of rows.
@@ -68,6 +70,19 @@ impl Block {
     /// With two classes, the share of each in a row.
     pub fn shares(&self, row: usize) -> [f64; 2] {
         shares(self.labels[row], self.minorities.as_ref().map_or(0.0, |minorities| minorities[row]))
+    }
+
+    /// The classes that a row has: its label or, if its trials went both ways, both.
+    #[inline]
+    pub fn classes_of(&self, row: usize) -> std::ops::Range<usize> {
+        let label = self.labels[row] as usize;
+        if self.minorities.as_ref().is_some_and(|minorities| minorities[row] > 0.0) { 0..2 } else { label..label + 1 }
+    }
+
+    /// A row's part of `excluded`, or nothing.
+    #[inline]
+    pub fn exclusions(&self, row: usize, classes: usize) -> &[u8] {
+        self.excluded.as_ref().map_or(&[], |excluded| &excluded[row * classes..][..classes])
     }
 
     /// Both shares in one number, for the kernels: the second class's share y or, between ½ and 1, y − 1.

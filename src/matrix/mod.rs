@@ -4,6 +4,8 @@ mod block;
 mod buffer;
 mod dense;
 mod frame;
+mod ranges;
+mod recombination;
 mod rows;
 mod sample;
 mod shape;
@@ -18,6 +20,8 @@ pub(crate) use buffer::with_values;
 pub use buffer::{Buffer, Released, Values};
 pub use dense::{Dense, Order};
 pub use frame::{Affine, Frame, spread_rows};
+pub use ranges::{ClassRanges, Split};
+pub use recombination::Recombination;
 pub use sample::Draw;
 pub use shape::{SMALL_DATA, Shape};
 pub use sparse::Sparse;
@@ -71,6 +75,7 @@ impl Matrix {
             largest_sparse_value: 0.0,
             class_weights: vec![0.0; classes],
             least_weight: f64::INFINITY,
+            offset_sum: 0.0,
         };
         let (mut bases, mut bytes) = (Vec::new(), 0);
         for block in &blocks {
@@ -109,6 +114,17 @@ impl Matrix {
             bytes: 0,
             tally: Some(tally.into()),
         }
+    }
+
+    /// The same values, with other facts about the rows.
+    pub fn with_blocks(&self, blocks: Vec<Block>) -> Self {
+        let matrix = Self { blocks, ..self.clone() };
+        Self { shape: matrix.shape_without(None), ..matrix }
+    }
+
+    /// Takes values that go with its rows, within its memory budget.
+    pub fn keep<T: bytemuck::Pod + Send + Sync>(&self, values: Vec<T>) -> crate::Result<Buffer<T>> {
+        self.spill.keep(values)
     }
 
     /// In other working units.

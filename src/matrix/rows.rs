@@ -37,8 +37,7 @@ impl Matrix {
             }
             Ok(Block { weights: Some(self.spill.keep(weights)?), ..block })
         };
-        let balanced = Self { blocks: self.walk().map(balance).collect::<crate::Result<_>>()?, ..self.clone() };
-        Ok(Self { shape: balanced.shape_without(None), ..balanced })
+        Ok(self.with_blocks(self.walk().map(balance).collect::<crate::Result<_>>()?))
     }
 
     /// Deals the rows of each class out to the folds, in rounds that start at random.
@@ -85,11 +84,14 @@ impl Matrix {
         let mut shape = Shape {
             class_weights: vec![0.0; self.shape.class_weights.len()],
             least_weight: f64::INFINITY,
+            offset_sum: 0.0,
             ..self.shape
         };
-        for (weights, least) in self.map_pieces(shape.rows.div_ceil(1 << 18), |spans| weigh_classes(self, &spans, fold))
+        for (weights, least, offsets) in
+            self.map_pieces(shape.rows.div_ceil(1 << 18), |spans| weigh_classes(self, &spans, fold))
         {
             crate::linalg::add_scaled(1.0, &weights, &mut shape.class_weights);
+            shape.offset_sum += offsets;
             shape.least_weight = shape.least_weight.min(least);
         }
         shape
@@ -104,14 +106,15 @@ impl Matrix {
     }
 }
 
-/// The weight of each class, and the least positive weight of a row.
-fn weigh_classes(matrix: &Matrix, spans: &[Span], held_out: Option<u8>) -> (Vec<f64>, f64) {
+/// The weight of each class, the least positive weight of a row, and the weighted sum of the offsets.
+fn weigh_classes(matrix: &Matrix, spans: &[Span], held_out: Option<u8>) -> (Vec<f64>, f64, f64) {
     let (classes, mut trail) = (matrix.shape.class_weights.len(), matrix.trail());
     let (mut totals, mut least) = (vec![0.0; classes], f64::INFINITY);
+    let mut offsets = 0.0;
     for Span { block, rows, .. } in spans {
         trail.visit(block, rows.clone());
         let labels = &block.labels[rows.clone()];
-        if classes == 2 && block.weights.is_none() && held_out.is_none() {
+        if classes == 2 && block.weights.is_none() && block.offsets.is_none() && held_out.is_none() {
             let (groups, rest) = labels.as_chunks::<8>();
             let mut sums = [0.0; 8];
             groups.iter().for_each(|group| (0..8).for_each(|lane| sums[lane] += f64::from(group[lane])));
@@ -122,6 +125,7 @@ fn weigh_classes(matrix: &Matrix, spans: &[Span], held_out: Option<u8>) -> (Vec<
         }
         for (row, &label) in rows.clone().zip(labels) {
             let weight = if block.is_in(held_out, row) { 0.0 } else { block.weight(row) };
+            offsets += weight * block.offset(row);
             let mut add = |class: usize, weight: f64| {
                 totals[class] += weight;
                 least = if weight > 0.0 { least.min(weight) } else { least };
@@ -135,5 +139,5 @@ fn weigh_classes(matrix: &Matrix, spans: &[Span], held_out: Option<u8>) -> (Vec<
             }
         }
     }
-    (totals, least)
+    (totals, least, offsets)
 }

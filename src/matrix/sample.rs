@@ -54,7 +54,9 @@ impl Matrix {
         fn select<T: Send + Sync + 'static>(rows: &[usize], entry: impl Fn(usize) -> T) -> super::Buffer<T> {
             rows.iter().map(|&row| entry(row)).collect::<Vec<_>>().into()
         }
+        let exclusions = |&row: &usize| block.exclusions(row, draw.rates.len()).iter().copied();
         Block {
+            excluded: block.excluded.as_ref().map(|_| Vec::from_iter(rows.iter().flat_map(exclusions)).into()),
             dense: Dense { frame: self.frame.clone(), ..Dense::new(values, rows.len(), columns, Order::RowMajor) },
             sparse: block
                 .sparse

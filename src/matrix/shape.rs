@@ -20,6 +20,8 @@ pub struct Shape {
     pub class_weights: Vec<f64>,
     /// The least weight above zero that a row gives to a class.
     pub least_weight: f64,
+    /// The weighted sum of the offsets.
+    pub offset_sum: f64,
 }
 
 impl Shape {
@@ -77,6 +79,7 @@ impl Shape {
     /// The shape with another's rows added.
     pub fn joined(mut self, other: Self) -> Self {
         self.rows += other.rows;
+        self.offset_sum += other.offset_sum;
         self.sparse_values += other.sparse_values;
         self.largest_sparse_value = self.largest_sparse_value.max(other.largest_sparse_value);
         crate::linalg::add_scaled(1.0, &other.class_weights, &mut self.class_weights);

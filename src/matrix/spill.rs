@@ -147,7 +147,7 @@ impl Spill {
 
     /// The same for everything in a block.
     pub fn adopt_block(&self, block: Block) -> Result<Block> {
-        let Block { dense, sparse, labels, minorities, weights, offsets, folds } = block;
+        let Block { dense, sparse, labels, minorities, weights, offsets, folds, excluded } = block;
         Ok(Block {
             dense: super::Dense { values: self.adopt_values(dense.values)?, ..dense },
             sparse: sparse.map(|sparse| sparse.kept_in(self)).transpose()?,
@@ -156,6 +156,7 @@ impl Spill {
             weights: weights.map(|weights| self.adopt(weights)).transpose()?,
             offsets: offsets.map(|offsets| self.adopt(offsets)).transpose()?,
             folds,
+            excluded,
         })
     }
 }

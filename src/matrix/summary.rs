@@ -18,8 +18,6 @@ pub struct ColumnSummary {
     pub greatest: f64,
     /// Whether every value is 0 or 1.
     pub is_flag: bool,
-    /// Bit k mod 64 is set if the column is non-zero somewhere in class k.
-    pub classes: u64,
 }
 
 impl ColumnSummary {
@@ -37,10 +35,9 @@ impl ColumnSummary {
         self.least == self.greatest
     }
 
-    /// Whether some class has only zeros here while the other values share a sign.
-    /// An unpenalised coefficient then has no finite optimum.
-    pub fn separates(&self, all_classes: u64) -> bool {
-        (self.least >= 0.0 || self.greatest <= 0.0) && self.classes != 0 && self.classes != all_classes
+    /// Whether a model would be the same without the column.
+    pub fn adds_nothing(&self, has_intercept: bool) -> bool {
+        self.is_constant() && (has_intercept || self.least == 0.0)
     }
 }
 
@@ -49,8 +46,6 @@ impl ColumnSummary {
 pub struct Summary {
     /// In the matrix's order.
     pub columns: Vec<ColumnSummary>,
-    /// The bits of all classes that have any weight.
-    pub all_classes: u64,
 }
 
 /// Running sums, one array for each so that a dense row updates them as vectors.
@@ -63,7 +58,6 @@ pub struct Tally {
     greatest: Vec<f64>,
     /// Non-zero once a value is neither 0 nor 1.
     other: Vec<u64>,
-    classes: Vec<u64>,
     /// Stored entries of each sparse column. Fewer than `rows` means that it has a zero.
     entries: Vec<usize>,
     rows: usize,
@@ -78,19 +72,18 @@ impl Tally {
             least: vec![f64::INFINITY; columns],
             greatest: vec![f64::NEG_INFINITY; columns],
             other: vec![0; columns],
-            classes: vec![0; columns],
             entries: vec![0; columns],
             rows: 0,
         }
     }
 
-    /// Adds rows `(weight, class bits, values)` to the `N` columns from `first`, in registers.
+    /// Adds rows `(weight, values)` to the `N` columns from `first`, in registers.
     #[inline(always)]
     fn add<const N: usize>(
         &mut self,
         first: usize,
         units: ([f64; N], [f64; N]),
-        rows: impl Iterator<Item = (f64, u64, [f64; N])>,
+        rows: impl Iterator<Item = (f64, [f64; N])>,
     ) {
         macro_rules! in_registers {
             ($($field:ident),*; $body:block) => {
@@ -99,8 +92,8 @@ impl Tally {
                 $(self.$field[first..first + N].copy_from_slice(&$field);)*
             };
         }
-        in_registers!(sum, squares, non_zero, least, greatest, other, classes; {
-            for (weight, bits, x) in rows {
+        in_registers!(sum, squares, non_zero, least, greatest, other; {
+            for (weight, x) in rows {
                 for j in 0..N {
                     let centred = (x[j] - units.0[j]) * units.1[j];
                     sum[j] += weight * centred;
@@ -109,21 +102,20 @@ impl Tally {
                     least[j] = if x[j] < least[j] { x[j] } else { least[j] };
                     greatest[j] = if x[j] > greatest[j] { x[j] } else { greatest[j] };
                     other[j] |= u64::from((x[j] != 0.0) & (x[j] != 1.0));
-                    classes[j] |= if x[j] != 0.0 { bits } else { 0 };
                 }
             }
         });
     }
 
     #[inline(always)]
-    fn add_tile(&mut self, tile: &[f64], rows: &[(usize, f64, u64)], frame: &Frame) {
+    fn add_tile(&mut self, tile: &[f64], rows: &[(usize, f64)], frame: &Frame) {
         let width = frame.shift.len();
         let mut first = 0;
         macro_rules! strips {
             ($($n:literal),*) => {$(
                 while width - first >= $n {
                     let strip = |values: &[f64], at: usize| values[at..at + $n].try_into().expect("a whole strip");
-                    let rows = rows.iter().map(|&(i, weight, bits)| (weight, bits, strip(tile, i * width + first)));
+                    let rows = rows.iter().map(|&(i, weight)| (weight, strip(tile, i * width + first)));
                     self.add::<$n>(first, (strip(&frame.shift, first), strip(&frame.scale, first)), rows);
                     first += $n;
                 }
@@ -141,7 +133,6 @@ impl Tally {
             self.least[j] = self.least[j].min(other.least[j]);
             self.greatest[j] = self.greatest[j].max(other.greatest[j]);
             self.other[j] |= other.other[j];
-            self.classes[j] |= other.classes[j];
             self.entries[j] += other.entries[j];
         }
         self.rows += other.rows;
@@ -152,9 +143,17 @@ impl Tally {
 impl Matrix {
     /// Summarises every column. A NaN or an infinity makes its column's mean non-finite.
     pub fn summary(&self) -> Summary {
+        let tally = self.tally.clone().unwrap_or_else(|| self.tally(None).into());
+        self.summary_of(&tally, self.shape.weight())
+    }
+
+    /// The same for the rows outside a fold, given their weight.
+    pub fn summary_without(&self, fold: u8, weight: f64) -> Summary {
+        self.summary_of(&self.tally(Some(fold)), weight)
+    }
+
+    fn summary_of(&self, tally: &Tally, total: f64) -> Summary {
         let shape = &self.shape;
-        let tally = self.tally.clone().unwrap_or_else(|| self.tally().into());
-        let total = shape.weight();
         let columns = crate::linalg::tabulate(shape.columns, |j| {
             let (shift, scale) = self.frame.of(j);
             let mean = tally.sum[j] / total;
@@ -166,47 +165,41 @@ impl Matrix {
                 least: unstored.into_iter().fold(tally.least[j], f64::min),
                 greatest: unstored.into_iter().fold(tally.greatest[j], f64::max),
                 is_flag: tally.other[j] == 0,
-                classes: tally.classes[j],
             }
         });
-        let present = shape.class_weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
-        Summary { columns, all_classes: present.fold(0, |bits, (class, _)| bits | 1 << (class % 64)) }
+        Summary { columns }
     }
 
     /// The sums behind [`Self::summary`].
-    pub fn tally(&self) -> Tally {
-        let tallies = self.map_pieces(self.pieces_for(self.shape.columns), |spans| self.tally_of(&spans));
+    pub fn tally(&self, held_out: Option<u8>) -> Tally {
+        let tallies = self.map_pieces(self.pieces_for(self.shape.columns), |spans| self.tally_of(&spans, held_out));
         tallies.into_iter().reduce(Tally::merge).expect("at least one piece")
     }
 
-    fn tally_of(&self, spans: &[Span]) -> Tally {
+    fn tally_of(&self, spans: &[Span], held_out: Option<u8>) -> Tally {
         let mut trail = self.trail();
-        let (width, binary) = (self.shape.dense_columns, self.shape.outputs() == 1);
+        let width = self.shape.dense_columns;
         let height = (4096 / width.max(1)).clamp(16, 128);
         let mut tally = Tally::new(self.shape.columns);
         let (mut tile, mut counted) = (vec![0.0; height * width], Vec::new());
         for Span { block, rows, .. } in spans {
             let to_data_units = block.dense.frame.to(&Frame::identity(width));
-            let labels = &*block.labels;
             for top in rows.clone().step_by(height) {
                 let rows = top..rows.end.min(top + height);
                 trail.visit(block, rows.clone());
                 counted.clear();
-                counted.extend(rows.clone().filter_map(|row| {
-                    let (label, weight) = (labels[row], block.weight(row));
-                    let bits = match binary {
-                        true => u64::from(block.shares(row)[0] > 0.0) | u64::from(block.shares(row)[1] > 0.0) << 1,
-                        false => 1 << (label as usize % 64),
-                    };
-                    (weight > 0.0).then_some((row - top, weight, bits))
-                }));
+                for row in rows.clone() {
+                    if block.weight(row) > 0.0 && !block.is_in(held_out, row) {
+                        counted.push((row - top, block.weight(row)));
+                    }
+                }
                 tally.rows += counted.len();
                 block.dense.tile(rows, &to_data_units, &mut tile, width);
                 dispatch!(crate::simd::level(), _ => tally.add_tile(&tile, &counted, &self.frame));
                 let Some(sparse) = &block.sparse else { continue };
-                for &(i, weight, bits) in &counted {
+                for &(i, weight) in &counted {
                     sparse.for_each_in(top + i, |column, x| {
-                        tally.add(width + column, ([0.0], [1.0]), std::iter::once((weight, bits, [x])));
+                        tally.add(width + column, ([0.0], [1.0]), std::iter::once((weight, [x])));
                         tally.entries[width + column] += 1;
                     });
                 }

@@ -39,13 +39,31 @@ pub struct Model {
     pub encoder: Encoder,
 }
 
-/// Laid out as the estimates are. A parameter that is penalised or held at zero has none.
+/// Laid out as the estimates are. A parameter that has no estimate, or is held at zero, has none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StandardErrors {
     /// Of the coefficients.
     pub coefficients: Vec<Vec<Option<f64>>>,
     /// Of the intercepts.
     pub intercepts: Vec<Option<f64>>,
+}
+
+/// How standard errors were found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// From the inverse of the Hessian. A weight counts observations.
+    #[default]
+    Hessian,
+    /// The sandwich, times n/(n − 1). Each row is one observation, and the scale of the weights does not matter.
+    Sandwich,
+}
+
+impl ErrorKind {
+    fn is_usual(&self) -> bool {
+        *self == Self::Hessian
+    }
 }
 
 /// The penalty λ(ρ‖w‖₁ + ½(1 − ρ)‖w‖₂²).
@@ -66,9 +84,9 @@ pub struct AppliedPenalty {
 pub struct Fit {
     /// Why the solver stopped.
     pub status: Status,
-    /// The mean loss plus the penalty.
+    /// The mean loss plus the penalty or, where only some rows are separated, the infimum of the mean loss.
     pub objective: f64,
-    /// The log-likelihood of the training data.
+    /// The log-likelihood of the training data or, where only some rows are separated, its supremum.
     pub log_likelihood: f64,
     /// That of the model without features.
     pub null_log_likelihood: f64,
@@ -91,6 +109,9 @@ pub struct Fit {
     /// The forms of curvature that the solver used, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forms: Vec<Form>,
+    /// What kind of standard errors there are, if there are any.
+    #[serde(default, skip_serializing_if = "ErrorKind::is_usual")]
+    pub error_kind: ErrorKind,
     /// Why there are no standard errors.
     pub no_standard_errors: Option<String>,
     /// The objective at the start and after each step.

@@ -65,7 +65,7 @@ pub fn draw(model: &Model, evidence: &Evidence) -> Result<Chart> {
                 let point = |step: u32| {
                     let x = low + (high - low) * f64::from(step) / 200.0;
                     let mut p: Vec<f64> = planes.iter().map(|plane| plane[0] + plane[1] * x).collect();
-                    crate::engine::classes::softmax(&mut p);
+                    crate::engine::outer::softmax(&mut p);
                     (x, p[class])
                 };
                 plots.push(Plot::Line(chart::line((0..=200).map(point), chart::colour(class))));

@@ -6,21 +6,44 @@ use super::objective::Objective;
 use super::sizes::{MOST_PARAMETERS, gram_rate};
 use super::{Problem, Settings};
 use crate::Result;
-use crate::engine::{Engine, Gram, Precision, Want};
+use crate::engine::sieve::{Part, Sieve};
+use crate::engine::{Engine, Gram, Precision, Request, Want};
 use crate::linalg::{Symmetric, add_scaled, dot};
+use crate::matrix::Recombination;
 
 /// A column is aliased if the earlier ones leave less than 1e-7 of its standard deviation.
 const LEAST_VARIANCE: f64 = 1e-14;
+/// A dense column of which they leave less than this share of its square is replaced by what they leave.
+const NEARLY_ALIASED: f64 = 1e-6;
 
-/// Those of the columns in `order` that the intercept and the ones before them determine, and the passes that it took.
+/// What the search found.
+pub struct Aliases {
+    pub columns: Vec<usize>,
+    /// For those that are nearly aliased.
+    pub recombination: Recombination,
+    /// The least share of another column's square that the ones before it leave, without that and with it.
+    pub smallest_pivot: f64,
+    pub smallest_recombined_pivot: f64,
+    pub passes: f64,
+}
+
+impl Aliases {
+    pub fn none() -> Self {
+        let recombination = Recombination::default();
+        Self { columns: Vec::new(), recombination, smallest_pivot: 1.0, smallest_recombined_pivot: 1.0, passes: 0.0 }
+    }
+}
+
+/// Those of the columns in `order` that the intercept and the ones before them determine.
 pub fn aliased(
     engine: &dyn Engine,
+    sieve: &dyn Sieve,
     problem: &Problem,
     order: &[usize],
     settings: Settings,
-) -> Result<(Vec<usize>, f64)> {
+) -> Result<Aliases> {
     if engine.shape().columns > MOST_PARAMETERS {
-        return Ok((Vec::new(), 0.0));
+        return Ok(Aliases::none());
     }
     let unpenalised = Problem { held: problem.held.clone(), ..Problem::unpenalised(engine.shape().columns) };
     let mut objective = Objective::new(engine, &unpenalised, settings);
@@ -34,46 +57,63 @@ pub fn aliased(
     let hessian = Hessian::new(&mut point, None, &unpenalised, weight);
     let smallest_pivot = ColumnInverse::new(&hessian, &unpenalised).smallest_pivot();
     if order.iter().all(|&j| point.hxx[1 + j] > 0.0) && smallest_pivot > 10.0 * LEAST_F32_PIVOT {
-        return Ok((Vec::new(), objective.passes));
+        return Ok(Aliases { passes: objective.passes, ..Aliases::none() });
     }
-    let mut exact = hessian.gram;
-    if gram.rate.is_finite() || objective.precision != Precision::Double {
-        objective.precision = Precision::Double;
-        exact = objective.finite_at(&zero, Want::Gram(Gram { by_class: false, ..Gram::EXACT }))?.gram;
-    }
-    Ok((eliminate(&exact, order, !problem.held[0]), objective.passes))
+    let pooled = Want::Gram(Gram { by_class: false, ..Gram::EXACT });
+    let request = Request { precision: Precision::Double, ..Request::new(&zero, pooled) };
+    let exact = sieve.engine(Part::Span)?.sum(request, settings.cancel)?.gram;
+    Ok(Aliases {
+        passes: objective.passes + 3.0,
+        ..eliminate(&exact, order, !problem.held[0], engine.shape().dense_columns)
+    })
 }
 
 /// A Cholesky factorisation in the given order, which passes over each column that has nothing left.
-fn eliminate(gram: &Symmetric, order: &[usize], has_intercept: bool) -> Vec<usize> {
-    let (mut kept, mut aliased) = (Vec::<usize>::new(), Vec::new());
+fn eliminate(gram: &Symmetric, order: &[usize], has_intercept: bool, dense_columns: usize) -> Aliases {
+    let size = |j: usize| gram.at(j, j).sqrt();
+    let mut found = Aliases::none();
+    let mut kept = Vec::<usize>::new();
     // Row i of the lower factor, for columns scaled to unit size.
     let mut factor: Vec<Vec<f64>> = Vec::new();
     for j in has_intercept.then_some(0).into_iter().chain(order.iter().map(|j| 1 + j)) {
         let mut row: Vec<f64> = Vec::with_capacity(kept.len() + 1);
         for (i, (&other, above)) in kept.iter().zip(&factor).enumerate() {
-            let product = gram.at(j, other) / gram.at(j, j).sqrt() / gram.at(other, other).sqrt();
+            let product = gram.at(j, other) / size(j) / size(other);
             row.push((product - dot(&row, &above[..i])) / above[i]);
         }
-        let left = 1.0 - dot(&row, &row);
-        let variance = if has_intercept && j > 0 { 1.0 - row[0] * row[0] } else { 1.0 };
-        if gram.at(j, j) > 0.0 && (left > 1e-6 || left > (LEAST_VARIANCE * variance).max(rounding(&factor, &row))) {
-            row.push(left.sqrt());
-            factor.push(row);
-            kept.push(j);
-        } else {
-            aliased.push(j - 1);
+        let left = if size(j) > 0.0 { 1.0 - dot(&row, &row) } else { 0.0 };
+        if left < NEARLY_ALIASED {
+            let coefficients = regression(&factor, &row);
+            let variance = if has_intercept { 1.0 - row[0] * row[0] } else { 1.0 };
+            // What rounding alone can leave of a column grows with the square of the coefficients that explain it.
+            let rounding = 16.0 * f64::EPSILON * (1.0 + dot(&coefficients, &coefficients));
+            if left <= (LEAST_VARIANCE * variance).max(rounding).max(0.0) {
+                found.columns.push(j - 1);
+                continue;
+            }
+            found.smallest_pivot = found.smallest_pivot.min(left);
+            if j <= dense_columns {
+                let terms =
+                    kept.iter().zip(coefficients).map(|(&other, share)| (other, -share * size(j) / size(other)));
+                // The last comes first, while the columns that explain it are still as they were.
+                found.recombination.additions.insert(0, (j, terms.collect()));
+            } else {
+                found.smallest_recombined_pivot = found.smallest_recombined_pivot.min(left);
+            }
         }
+        row.push(left.sqrt());
+        factor.push(row);
+        kept.push(j);
     }
-    aliased
+    found
 }
 
-/// What rounding alone can leave of a column: it grows with the square of the coefficients that explain it.
-fn rounding(factor: &[Vec<f64>], row: &[f64]) -> f64 {
+/// A column's coefficients on the earlier ones, given its row of the factor.
+fn regression(factor: &[Vec<f64>], row: &[f64]) -> Vec<f64> {
     let mut coefficients = row.to_vec();
     for (i, above) in factor.iter().enumerate().rev() {
         coefficients[i] /= above[i];
         add_scaled(-coefficients[i], &above[..i], &mut coefficients[..i]);
     }
-    16.0 * f64::EPSILON * (1.0 + dot(&coefficients, &coefficients))
+    coefficients
 }

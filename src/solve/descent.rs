@@ -1,10 +1,8 @@
 //! Batch gradient descent, θ ← θ − α∇F.
 
 use super::curvature::factored::{ColumnInverse, Hessian};
-use super::newton::Solver;
 use super::objective::{Objective, Point};
-use super::start::{self, Start};
-use super::{Settings, Solution, Status, line_search};
+use super::{Solution, Status, line_search};
 use crate::Result;
 use crate::engine::Want;
 use crate::error::bad_input;
@@ -24,12 +22,13 @@ pub enum Descent {
     },
 }
 
-pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution> {
+pub fn minimise(mut objective: Objective, descent: &Descent, optimum: &Solution) -> Result<Solution> {
     let zero = vec![0.0; objective.shape().parameters()];
     let mut point = objective.finite_at(&zero, Want::Curvature)?;
     objective.record(&point);
     let (problem, steps) = (objective.problem.clone(), objective.settings.max_iterations);
-    let mut optimum = None;
+    objective.passes += optimum.passes;
+    let mut is_slow = false;
     let mut stuck = false;
 
     if let Descent::Fixed { learning_rate, units } = descent {
@@ -54,10 +53,8 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
             let mut step: Vec<f64> = point.gradient.iter().map(|gradient| -rate * gradient).collect();
             scaling.solve(&mut step);
             let slope = dot(&point.gradient, &step);
-            if optimum.is_none() && -slope <= objective.allowed_gap(point.value, objective.settings.tolerance) {
-                optimum = Some(probe(&mut objective, &point)?);
-            }
-            if optimum.as_ref().is_some_and(|optimum| verdict(&objective, &point, optimum).is_some()) {
+            is_slow |= -slope <= objective.allowed_gap(point.value, objective.settings.tolerance);
+            if is_slow && verdict(&objective, &point, optimum).is_some() {
                 break;
             }
             match line_search::search(&mut objective, &point, &step, slope, Want::Gradient)? {
@@ -72,23 +69,8 @@ pub fn minimise(mut objective: Objective, descent: &Descent) -> Result<Solution>
         }
     }
 
-    let optimum = optimum.map_or_else(|| probe(&mut objective, &point), Ok)?;
-    let status = verdict(&objective, &point, &optimum).unwrap_or(if stuck { Status::Stalled } else { Status::MaxIter });
+    let status = verdict(&objective, &point, optimum).unwrap_or(if stuck { Status::Stalled } else { Status::MaxIter });
     Ok(objective.conclude(point, status))
-}
-
-/// A gradient cannot tell how far the optimum is. So the default solver finds it, only to judge the descent.
-fn probe(objective: &mut Objective, point: &Point) -> Result<Solution> {
-    let settings = Settings { max_iterations: 1_000, progress: &|_| {}, ..objective.settings };
-    let plain = start::intercept_only(objective);
-    let start = Start {
-        theta: point.theta.clone(),
-        to_beat: Some((objective.shape().class_weights.len() as f64).ln()),
-        ..plain
-    };
-    let optimum = Solver::new(Objective::new(objective.engine, &objective.problem, settings), start)?.minimise()?;
-    objective.passes += optimum.passes;
-    Ok(optimum)
 }
 
 fn verdict(objective: &Objective, point: &Point, optimum: &Solution) -> Option<Status> {

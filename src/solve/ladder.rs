@@ -45,6 +45,13 @@ impl Ladder {
         Self { forms, rung: 0, sizes }
     }
 
+    /// Only the exact Hessian, along this many directions.
+    pub fn exact(shape: &Shape, speed: f64, directions: usize) -> Self {
+        let mut sizes = Sizes::new(shape.clone(), speed);
+        sizes.unknowns = directions;
+        Self { forms: vec![Form::Exact], rung: 0, sizes }
+    }
+
     pub fn form(&self) -> Form {
         self.forms[self.rung]
     }
@@ -139,7 +146,11 @@ fn suitable_forms(sizes: &Sizes, room: f64, has_lasso: bool) -> Vec<Form> {
         return if sizes.draws_all_rows() { vec![Form::Exact] } else { vec![Form::SampledGram, Form::Exact] };
     }
     if has_lasso {
-        return vec![Form::ColumnSketch];
+        return if can_be_exact && !is_binary {
+            vec![Form::ColumnSketch, Form::Exact]
+        } else {
+            vec![Form::ColumnSketch]
+        };
     }
     let mut forms = Vec::new();
     let has_rows_for_groups = shape.rows as f64 > LEAST_ROWS_FOR_GROUPS * shape.columns as f64;
@@ -174,6 +185,7 @@ mod tests {
             sparse_values: 0,
             largest_sparse_value: 0.0,
             least_weight: 1.0,
+            offset_sum: 0.0,
             class_weights,
         }
     }
@@ -199,7 +211,7 @@ mod tests {
             assert_eq!(ladder(&shape).forms, forms, "{shape:?}");
         }
         assert_eq!(Ladder::new(&dense(1_000_000, 200, 2), 1.0, 1 << 31, true).forms, [SampledGram, Exact]);
-        assert_eq!(Ladder::new(&dense(20_000, 16, 26), 1.0, 1 << 31, true).forms, [ColumnSketch]);
+        assert_eq!(Ladder::new(&dense(20_000, 16, 26), 1.0, 1 << 31, true).forms, [ColumnSketch, Exact]);
     }
 
     #[test]

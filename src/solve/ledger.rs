@@ -34,6 +34,8 @@ pub struct Proposal {
     pub understatement: f64,
     /// Whether some column's curvature changed in the last step.
     pub is_unsteady: bool,
+    /// Whether its solve was cut off. The fit cannot end on such a step, however small the gap looks.
+    pub is_truncated: bool,
 }
 
 pub struct Ledger {
@@ -95,8 +97,8 @@ impl Ledger {
         // A Hessian that costs no more than a step is always worth its quadratic convergence.
         let is_cheap_newton = proposal.form == Form::Exact && price_in_steps <= 1.0;
         let mut steps_left = (proposal.gap / proposal.allowed_gap).ln().max(1.0) / self.pace.clamp(0.1, 10.0);
-        if is_cheap_newton {
-            steps_left = steps_left.max(2.0);
+        if is_cheap_newton || proposal.is_truncated {
+            steps_left = steps_left.max(3.0);
         }
         let allowed_drift = LEAST_DRIFT + (DRIFT_PER_STEP * price_in_steps).min(MOST_EXTRA_DRIFT);
         let has_drifted = self.build.drift + proposal.typical_move > allowed_drift;
@@ -128,6 +130,7 @@ mod tests {
         typical_move: 0.2,
         understatement: 1.0,
         is_unsteady: false,
+        is_truncated: false,
     };
 
     #[test]
@@ -155,6 +158,14 @@ mod tests {
         };
         assert!((expected_after(0.1) - 4.0).abs() < 1e-6);
         assert!((expected_after(0.1f64.sqrt()) - 8.0).abs() < 1e-6);
+    }
+
+    #[test]
+    fn more_steps_are_expected_after_one_that_was_cut_off() {
+        let last = Proposal { gap: 1e-20, ..QUIET };
+        let expected = |proposal: Proposal| Ledger::new().account(&proposal).expected / QUIET.work;
+        assert_eq!(expected(Proposal { is_truncated: true, ..last }), 3.0);
+        assert_eq!(expected(last), 1.0);
     }
 
     #[test]

@@ -16,24 +16,27 @@ mod newton;
 mod objective;
 mod path;
 mod policy;
+mod separation;
 mod sizes;
 mod start;
 mod stopping;
 
-pub use alias::aliased;
+pub use alias::{Aliases, aliased};
 pub use descent::Descent;
 pub use form::Form;
 pub use ladder::suits_dual_ascent;
 pub use path::{Waypoint, follow_path};
+pub use separation::{Finding, Limit, Search};
 
 use crate::Cancel;
 use crate::Result;
 use crate::engine::{Engine, Precision, Want};
-use crate::linalg::{self, Symmetric};
+use crate::linalg::{self, SparseVector, Symmetric};
 use dual::DualAscent;
 use newton::Solver;
 use objective::Objective;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// What is minimised, besides the loss. `ridge`, `lasso` and `held` serve every output. They have an entry for the intercept, then one for each column.
 #[derive(Clone, Debug)]
@@ -46,6 +49,8 @@ pub struct Problem {
     pub held: Vec<bool>,
     /// The sparse columns in the order that the data had them, if that is not their own.
     pub neighbours: Vec<u32>,
+    /// The only directions in which θ may move, if there are such. They need the exact Hessian.
+    pub directions: Option<Arc<[SparseVector]>>,
 }
 
 impl Problem {
@@ -56,6 +61,7 @@ impl Problem {
             lasso: Vec::new(),
             held: vec![false; 1 + columns],
             neighbours: Vec::new(),
+            directions: None,
         }
     }
 
@@ -95,9 +101,9 @@ impl Problem {
         total
     }
 
-    /// For each column that is not held, whether it is free of any penalty.
-    fn free_columns(&self) -> impl Iterator<Item = bool> {
-        (1..self.held.len()).filter(|&j| !self.held[j]).map(|j| !self.is_penalised(j))
+    /// Whether some column that is not held is free of any penalty.
+    fn has_free_column(&self) -> bool {
+        (1..self.held.len()).any(|j| !self.held[j] && !self.is_penalised(j))
     }
 }
 
@@ -172,7 +178,7 @@ pub struct Solution {
     pub forms: Vec<Form>,
 }
 
-/// The default solver: Newton's method on an estimate of the Hessian.
+/// The default solver, for a problem that has an optimum: Newton's method on an estimate of the Hessian.
 pub fn minimise(
     engine: &dyn Engine,
     problem: &Problem,
@@ -191,10 +197,8 @@ pub fn minimise(
             return Ok(objective.conclude(point, Status::Converged));
         }
         start::best_of(&mut objective, [theta].into_iter().chain(guess))?
-    } else if let Some(theta) = guess {
-        start::from_guess(&objective, theta)
     } else {
-        start::choose(&mut objective)?
+        start::from(&mut objective, guess)?
     };
     Solver::new(objective, start)?.minimise()
 }
@@ -206,7 +210,13 @@ pub fn first_gradient(engine: &dyn Engine, problem: &Problem, settings: Settings
     Ok(objective.finite_at(&theta, Want::Gradient)?.gradient)
 }
 
-/// Batch gradient descent.
-pub fn descend(engine: &dyn Engine, problem: &Problem, descent: &Descent, settings: Settings) -> Result<Solution> {
-    descent::minimise(Objective::new(engine, problem, settings), descent)
+/// Batch gradient descent. A gradient cannot tell how far the optimum is, so the default solver's result judges it.
+pub fn descend(
+    engine: &dyn Engine,
+    problem: &Problem,
+    descent: &Descent,
+    optimum: &Solution,
+    settings: Settings,
+) -> Result<Solution> {
+    descent::minimise(Objective::new(engine, problem, settings), descent, optimum)
 }

@@ -8,16 +8,12 @@ use super::objective::{Objective, Point};
 use super::policy::{self, Change};
 use super::start::{self, Start};
 use super::stopping::{self, Evidence, LastStep, Probe, Verdict};
-use super::{Form, Problem, Solution, Status, costs};
-use crate::engine::{Precision, Want};
+use super::{Form, Problem, Settings, Solution, Status, costs};
+use crate::engine::Want;
 use crate::{Result, linalg, random};
 
 /// f32 sums no longer resolve a pivot below this.
 pub const LEAST_F32_PIVOT: f64 = 2e-5;
-/// A Hessian whose smallest pivot is below this is singular, as far as its sums can tell.
-const LOST_RANK_IN_F32: f64 = 1e-5;
-const LOST_RANK_IN_F64: f64 = 1e-12;
-const FULL_RANK: f64 = 1e-6;
 /// With a gap below this share of F, the Hessian is the true one.
 const LEAST_SOFTENED_GAP: f64 = 1e-4;
 /// A gap within this factor of the allowed one may be the last but one.
@@ -42,6 +38,22 @@ struct Goal<'a> {
     /// With this, the estimate of the gap is not confirmed. It may accept F and a gap that the tolerance does not.
     is_near: Option<&'a dyn Fn(f64, f64) -> bool>,
     last_iteration: usize,
+    watch: Watch,
+}
+
+/// When a run is to pause, so that its caller can look for separation.
+#[derive(Clone, Copy)]
+pub struct Watch {
+    /// From this iteration on, it pauses at any sign of separation.
+    pub earliest: usize,
+    /// At this one it pauses in any case.
+    pub latest: usize,
+    /// Whether the caller has looked already, and shown that there is an optimum.
+    pub has_optimum: bool,
+}
+
+impl Watch {
+    pub const NEVER: Self = Self { earliest: usize::MAX, latest: usize::MAX, has_optimum: false };
 }
 
 pub struct Solver<'a> {
@@ -60,9 +72,9 @@ pub struct Solver<'a> {
     /// The share of softening for the next Hessian, and whether the present one has any.
     softening: f64,
     is_softened: bool,
-    /// Whether some exact Hessian has been far from singular. A fit that starts on a sketch is taken to have had one.
-    had_full_rank: bool,
     last_step: Option<LastStep>,
+    /// Whether F can show no further digit.
+    is_flat: bool,
     /// The step that was too small to take.
     final_direction: Vec<f64>,
 }
@@ -70,12 +82,14 @@ pub struct Solver<'a> {
 impl<'a> Solver<'a> {
     pub fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
         let engine = objective.engine;
-        let ladder = Ladder::new(engine.shape(), engine.speed(), engine.room(), !objective.problem.lasso.is_empty());
+        let ladder = match &objective.problem.directions {
+            Some(directions) => Ladder::exact(engine.shape(), engine.speed(), directions.len()),
+            None => Ladder::new(engine.shape(), engine.speed(), engine.room(), !objective.problem.lasso.is_empty()),
+        };
         let curvature = curvature::for_rung(&ladder, &mut objective, &start.theta, None)?;
         objective.forms.push(ladder.form());
         let mut solver = Self {
             watches_diagonal: objective.one_row_can_rule_a_column(),
-            had_full_rank: ladder.form().is_sketch(),
             objective,
             ladder,
             curvature,
@@ -87,6 +101,7 @@ impl<'a> Solver<'a> {
             softening: if start.to_beat.is_none() { 1.0 } else { 0.0 },
             is_softened: false,
             last_step: None,
+            is_flat: false,
             final_direction: Vec::new(),
         };
         solver.rebuild_here()?;
@@ -108,16 +123,30 @@ impl<'a> Solver<'a> {
 
     /// Minimises to the tolerance, and confirms it.
     pub fn minimise(mut self) -> Result<Solution> {
-        let settings = self.objective.settings;
-        let goal = Goal { tolerance: settings.tolerance, is_near: None, last_iteration: settings.max_iterations };
+        let status = self.minimise_until(Watch::NEVER)?.expect("it never pauses");
+        Ok(self.conclude(status))
+    }
+
+    /// The same, or `None` after a pause. It can then be called again.
+    pub fn minimise_until(&mut self, watch: Watch) -> Result<Option<Status>> {
+        let Settings { tolerance, max_iterations, .. } = self.objective.settings;
+        let goal = Goal { tolerance, is_near: None, last_iteration: max_iterations, watch };
         let mut status = self.run(goal)?;
-        if status == Status::Converged && self.objective.is_polished() {
-            // The tolerance is met already, so only a discovery can change the status.
-            if self.polish(goal)? == Status::Separated {
+        if status == Status::Converged && self.objective.is_polished() && !self.is_flat {
+            // The tolerance is met already, so only a sign of separation can change the status.
+            if self.polish(Goal { watch: Watch { latest: usize::MAX, ..watch }, ..goal })? == Status::Separated {
                 status = Status::Separated;
             }
         }
-        Ok(self.conclude(status))
+        Ok((status != Status::Separated).then_some(status))
+    }
+
+    pub fn iterations(&self) -> usize {
+        self.objective.iterations()
+    }
+
+    pub fn smallest_pivot(&self) -> f64 {
+        if self.objective.problem.lasso.is_empty() { self.curvature.smallest_pivot() } else { 1.0 }
     }
 
     pub fn passes(&self) -> f64 {
@@ -126,16 +155,17 @@ impl<'a> Solver<'a> {
 
     /// Gets near the optimum without confirming it: to the tolerance, or until `is_near(F, gap)`.
     /// Returns an estimate of the optimum that is a step ahead of [`Self::point`].
-    pub fn approach(&mut self, is_near: impl Fn(f64, f64) -> bool) -> Result<Vec<f64>> {
+    pub fn approach(&mut self, is_near: impl Fn(f64, f64) -> bool) -> Result<(Vec<f64>, Status)> {
         let settings = self.objective.settings;
-        self.run(Goal {
+        let status = self.run(Goal {
+            watch: Watch::NEVER,
             tolerance: settings.tolerance,
             is_near: Some(&is_near),
             last_iteration: settings.max_iterations,
         })?;
         let mut theta = self.point.theta.clone();
         linalg::add_scaled(1.0, &std::mem::take(&mut self.final_direction), &mut theta);
-        Ok(theta)
+        Ok((theta, status))
     }
 
     /// Takes a step to a guess of the optimum, if that lies downhill.
@@ -161,9 +191,8 @@ impl<'a> Solver<'a> {
         self.last_step = None;
     }
 
-    fn conclude(self, status: Status) -> Solution {
-        let smallest_pivot =
-            if self.objective.problem.lasso.is_empty() { self.curvature.smallest_pivot() } else { 1.0 };
+    pub fn conclude(self, status: Status) -> Solution {
+        let smallest_pivot = self.smallest_pivot();
         let information = if self.is_exact() { self.curvature.into_information() } else { None };
         Solution { smallest_pivot, information, ..self.objective.conclude(self.point, status) }
     }
@@ -180,27 +209,38 @@ impl<'a> Solver<'a> {
         }
         let last_digit = if self.ladder.form() == Form::Exact { LAST_DIGIT } else { LAST_SAMPLED_DIGIT };
         let last_iteration = goal.last_iteration.min(self.objective.iterations() + POLISHING_STEPS);
-        self.run(Goal { tolerance: goal.tolerance.min(last_digit), is_near: None, last_iteration })
+        self.run(Goal { tolerance: goal.tolerance.min(last_digit), last_iteration, ..goal })
     }
 
+    /// Returns [`Status::Separated`] for a pause.
     fn run(&mut self, goal: Goal) -> Result<Status> {
         let mut least_gap = f64::INFINITY;
         let mut idle_steps = 0;
         let mut rescues = 0;
         loop {
-            if self.objective.classifies_every_row(&self.point)? {
+            let iterations = self.iterations();
+            let is_perfect = iterations >= goal.watch.earliest && self.objective.classifies_every_row(&self.point);
+            if is_perfect || iterations >= goal.watch.latest {
                 return Ok(Status::Separated);
             }
             let allowed_gap = self.allowed_gap(goal.tolerance);
             let limits = Limits { allowed_gap, work: self.ladder.prices().climb, noise: self.objective.noise() };
             let step = self.curvature.step(&self.point, &self.objective.problem, limits);
+            if self.curvature.smallest_pivot() < LEAST_F32_PIVOT && self.objective.use_f64() {
+                self.rebuild_here()?;
+                continue;
+            }
             self.softening = softening(step.gap, allowed_gap, self.point.value);
             match self.judge(&step, allowed_gap, goal)? {
                 Verdict::Converged => {
                     self.final_direction = step.direction;
                     return Ok(Status::Converged);
                 }
-                Verdict::Separated => return Ok(Status::Separated),
+                Verdict::Flat => {
+                    self.is_flat = true;
+                    return Ok(Status::Converged);
+                }
+                Verdict::MaybeSeparated => return Ok(Status::Separated),
                 Verdict::NeedsExactHessian => {
                     self.ladder.climb_to_exact();
                     self.change_form()?;
@@ -250,24 +290,20 @@ impl<'a> Solver<'a> {
             let is_reached = step.gap >= 0.0 && (step.gap <= allowed_gap || is_near(self.point.value, step.gap));
             return Ok(if is_reached { Verdict::Converged } else { Verdict::Continue });
         }
-        let is_double = self.objective.precision == Precision::Double;
-        let least_pivot = if is_double { LOST_RANK_IN_F64 } else { LOST_RANK_IN_F32 };
         let mut evidence = Evidence {
             gap: step.gap,
             allowed_gap,
             is_exact: self.is_exact(),
             can_be_exact: self.ladder.has_exact(),
             may_separate: self.objective.has_free_column,
-            has_lost_rank: self.curvature.smallest_pivot() < least_pivot,
-            had_full_rank: self.had_full_rank,
+            is_watched: self.iterations() >= goal.watch.earliest,
+            is_at_last_digit: goal.watch.has_optimum && step.gap < f64::EPSILON * self.point.value,
             gains: &self.gains,
             last_step: self.last_step,
             probe: None,
         };
         if stopping::judge(&evidence) == Verdict::NeedsProbe {
-            let size = self.point.value.max(1.0 / self.objective.shape().weight());
             evidence.probe = Some(Probe {
-                gap_has_vanished: step.gap < 0.5 * f64::EPSILON * size,
                 can_use_f64: self.objective.can_use_f64(),
                 largest_move: self.objective.largest_move(&step.direction)?,
             });
@@ -325,6 +361,7 @@ impl<'a> Solver<'a> {
             // stepᵀ·H·step is the h-weighted mean square of the logits' moves, times the mean of h.
             typical_move: (-step.slope * self.objective.shape().weight() / self.total_curvature).sqrt(),
             understatement: self.curvature.understatement(),
+            is_truncated: step.is_truncated,
             is_unsteady: self.last_step.is_some_and(|last| last.is_steady == Some(false)),
         }
     }
@@ -373,9 +410,7 @@ impl<'a> Solver<'a> {
         }
         self.ledger.note_build();
         self.is_softened = order.softening > 0.0;
-        self.had_full_rank |= self.ladder.form() == Form::Exact && self.curvature.smallest_pivot() > FULL_RANK;
-        if self.objective.can_use_f64() && (self.curvature.smallest_pivot() < LEAST_F32_PIVOT || self.has_underflowed())
-        {
+        if self.objective.can_use_f64() && self.has_underflowed() {
             self.objective.use_f64();
             return self.rebuild_here();
         }

@@ -56,7 +56,7 @@ impl<'a> Objective<'a> {
             passes: 0.0,
             history: Vec::new(),
             forms: Vec::new(),
-            has_free_column: problem.free_columns().any(|free| free),
+            has_free_column: problem.has_free_column(),
         }
     }
 
@@ -156,21 +156,9 @@ impl<'a> Objective<'a> {
         changes
     }
 
-    /// Whether the columns without a penalty classify every row by themselves.
-    pub fn classifies_every_row(&mut self, point: &Point) -> Result<bool> {
-        let shape = self.shape();
-        // A row on the wrong side of the boundary would by itself add more loss than this.
-        let is_perfect = |loss: f64| loss * shape.weight() < 0.5 * shape.least_weight;
-        if !is_perfect(point.loss) {
-            return Ok(false);
-        }
-        let has_penalised_column = self.problem.free_columns().any(|is_free| !is_free);
-        if !has_penalised_column || !self.has_free_column {
-            return Ok(!has_penalised_column);
-        }
-        let width = self.problem.held.len();
-        let free_part = |j: usize| if self.problem.is_penalised(j % width) { 0.0 } else { point.theta[j] };
-        Ok(is_perfect(self.value_at(linalg::tabulate(point.theta.len(), free_part))?.loss))
+    /// A row on the wrong side of the boundary would by itself have more loss than the point has.
+    pub fn classifies_every_row(&self, point: &Point) -> bool {
+        point.loss * self.shape().weight() < 0.5 * self.shape().least_weight
     }
 
     /// No single row can rule a sparse column whose ridge has a hundredth of the curvature that a row can have.

@@ -3,7 +3,7 @@
 use super::dual::DualAscent;
 use super::newton::Solver;
 use super::objective::{Objective, Point};
-use super::{Problem, Settings, start};
+use super::{Problem, Settings, Status, start};
 use crate::Result;
 use crate::engine::Engine;
 use crate::linalg::{dot, tabulate};
@@ -24,11 +24,13 @@ pub struct Waypoint<'a> {
     pub coefficients: &'a [f64],
     /// The summed loss of the rows that the engine holds out.
     pub held_out_loss: f64,
+    /// Why the solver stopped there.
+    pub status: Status,
 }
 
 impl<'a> Waypoint<'a> {
-    fn at(point: &'a Point) -> Self {
-        Self { coefficients: &point.theta, held_out_loss: point.held_out_loss }
+    fn at(point: &'a Point, status: Status) -> Self {
+        Self { coefficients: &point.theta, held_out_loss: point.held_out_loss, status }
     }
 }
 
@@ -50,7 +52,7 @@ pub fn follow_path(
         while dual.ascend(&mut objective, enough)? {
             let point = objective.value_at(dual.theta(&objective))?;
             reached += 1;
-            if visit(Waypoint::at(&point))?.is_break() || reached == strengths.len() {
+            if visit(Waypoint::at(&point, Status::Converged))?.is_break() || reached == strengths.len() {
                 return Ok(());
             }
             start.theta = point.theta;
@@ -69,8 +71,9 @@ pub fn follow_path(
         let is_near = |value: f64, gap: f64| {
             !is_small && gap <= f64::min(SHARE_OF_FIRST_GAP * (before - value), LARGEST_GAP * value)
         };
-        trend.add(strength, solver.approach(is_near)?);
-        if visit(Waypoint::at(solver.point()))?.is_break() {
+        let (theta, status) = solver.approach(is_near)?;
+        trend.add(strength, theta);
+        if visit(Waypoint::at(solver.point(), status))?.is_break() {
             break;
         }
     }

@@ -3,7 +3,7 @@
 use super::curvature::factored::coarse_side;
 use super::curvature::sketched::{BLOCK_ROWS_PER_COLUMN, SUBSPACE_RANK, SUBSPACE_ROWS};
 use super::{Form, costs};
-use crate::engine::Engine;
+use crate::engine::{Engine, outer};
 use crate::matrix::Shape;
 
 /// The most parameters of a Hessian that is formed.
@@ -24,6 +24,8 @@ const LASSO_DRAWS: f64 = 2.0;
 pub struct Sizes {
     pub shape: Shape,
     speed: f64,
+    /// The side of a whole Hessian.
+    pub unknowns: usize,
     /// The rows to draw for a Gram matrix, and the pairs for a sketch.
     pub gram_draws: f64,
     pub sketch_draws: f64,
@@ -39,7 +41,14 @@ pub fn gram_rate(engine: &dyn Engine, curvature: f64) -> f64 {
 
 impl Sizes {
     pub fn new(shape: Shape, speed: f64) -> Self {
-        let mut sizes = Self { shape, speed, gram_draws: 0.0, sketch_draws: 0.0, most_sketch_draws: 0.0 };
+        let mut sizes = Self {
+            unknowns: shape.parameters(),
+            shape,
+            speed,
+            gram_draws: 0.0,
+            sketch_draws: 0.0,
+            most_sketch_draws: 0.0,
+        };
         let form = if sizes.shape.parameters() <= MOST_PARAMETERS { Form::SampledGram } else { Form::GroupedGram };
         let side = sizes.side(form);
         let row = sizes.gram_row(form);
@@ -90,12 +99,12 @@ impl Sizes {
 
     /// The rows of the matrix that a form factorises.
     pub fn side(&self, form: Form) -> f64 {
-        if form == Form::GroupedGram { coarse_side(&self.shape) } else { self.shape.parameters() as f64 }
+        if form == Form::GroupedGram { coarse_side(&self.shape) } else { self.unknowns as f64 }
     }
 
     fn gram_row(&self, form: Form) -> f64 {
         if self.shape.outputs() > 1 {
-            return costs::gram_row(self.side(form), 0.0, 1.0);
+            return costs::gram_row((2.0 * outer::work_of_row(&self.shape)).sqrt(), 0.0, 1.0);
         }
         costs::gram_row(self.side(form).min(self.shape.dense_columns as f64), self.shape.entries_per_row(), self.speed)
     }

@@ -21,7 +21,7 @@ pub struct Start {
     pub to_beat: Option<f64>,
 }
 
-/// The best intercepts of a model without columns.
+/// The best intercepts of a model without columns, if all rows had the same offset.
 pub fn intercepts(objective: &Objective) -> Vec<f64> {
     let shape = objective.shape();
     if objective.problem.held[0] {
@@ -29,7 +29,7 @@ pub fn intercepts(objective: &Objective) -> Vec<f64> {
     }
     let logs: Vec<f64> = shape.class_weights.iter().map(|weight| (weight / shape.weight()).ln().max(-30.0)).collect();
     if shape.outputs() == 1 {
-        return vec![logs[1] - logs[0]];
+        return vec![logs[1] - logs[0] - shape.offset_sum / shape.weight()];
     }
     let mean = logs.iter().sum::<f64>() / logs.len() as f64;
     logs.iter().map(|log| log - mean).collect()
@@ -46,7 +46,7 @@ pub fn intercept_only(objective: &Objective) -> Start {
 }
 
 /// A θ that may be no better than [`intercept_only`].
-pub fn from_guess(objective: &Objective, mut theta: Vec<f64>) -> Start {
+fn from_guess(objective: &Objective, mut theta: Vec<f64>) -> Start {
     let shape = objective.shape();
     // Steps on the whole Hessian keep the sum over the classes, which rounding may have moved from zero.
     if shape.outputs() > 1 && objective.problem.lasso.is_empty() {
@@ -88,7 +88,15 @@ pub fn rough_diagonal(objective: &mut Objective, theta: &[f64]) -> Result<Point>
     Ok(point)
 }
 
-pub fn choose(objective: &mut Objective) -> Result<Start> {
+/// From a guess, if there is one.
+pub fn from(objective: &mut Objective, guess: Option<Vec<f64>>) -> Result<Start> {
+    match guess {
+        Some(theta) => Ok(from_guess(objective, theta)),
+        None => choose(objective),
+    }
+}
+
+fn choose(objective: &mut Objective) -> Result<Start> {
     let (shape, plain) = (objective.shape(), intercept_only(objective));
     let (rows, parameters) = (shape.rows as f64 * SAMPLE_SHARE, shape.parameters() as f64);
     if shape.values() <= SMALL_DATA || rows < ROWS_PER_PARAMETER * parameters / (shape.outputs() as f64).sqrt() {
@@ -110,7 +118,7 @@ pub fn choose(objective: &mut Objective) -> Result<Start> {
     let mut rough = Objective::new(&*sample, &problem, settings);
     let start = choose(&mut rough)?;
     let mut solver = Solver::new(rough, start)?;
-    let theta = solver.approach(|_, _| false)?;
+    let (theta, _) = solver.approach(|_, _| false)?;
     objective.count_passes(sample.shape(), solver.passes());
 
     let entropy = shape.entropy();

@@ -1,4 +1,4 @@
-//! Whether a point is the optimum, or there is none. The solver gathers the evidence, and this only judges it.
+//! Whether a point is the optimum, or the data may be separated. The solver gathers the evidence, and this only judges it.
 
 /// The gap is an estimate and no bound, so it must be this share of what the tolerance allows.
 pub const SAFETY: f64 = 0.1;
@@ -6,9 +6,8 @@ pub const SAFETY: f64 = 0.1;
 const FAR_BELOW: f64 = 1e-4;
 /// From this many steps on, progress counts as slow.
 const MANY_STEPS: usize = 20;
-/// Newton's method takes about this many steps to make the gap of separated data vanish.
-const STEPS_TO_SEPARATE: usize = 30;
-/// On separated data, every Newton step moves some logit by about 1 however small the gap is.
+/// On separated data, every Newton step moves some logit by 1 or more however small the gap is. So a step that moves
+/// none by as much as this proves that there is an optimum.
 const SEPARATING_MOVE: f64 = 0.5;
 /// A logit that moves by less than this keeps its curvature.
 const SMALL_MOVE: f64 = 0.1;
@@ -24,9 +23,10 @@ pub struct Evidence<'a> {
     pub can_be_exact: bool,
     /// Whether some column has no penalty.
     pub may_separate: bool,
-    /// Whether the curvature along some direction is below what the arithmetic resolves, and whether it once was not.
-    pub has_lost_rank: bool,
-    pub had_full_rank: bool,
+    /// Whether the caller wants to hear of signs of separation now.
+    pub is_watched: bool,
+    /// Whether there is known to be an optimum, and the gap is below the rounding of F.
+    pub is_at_last_digit: bool,
     /// The fall of F in each step so far.
     pub gains: &'a [f64],
     pub last_step: Option<LastStep>,
@@ -51,15 +51,16 @@ pub struct Probe {
     pub largest_move: f64,
     /// Whether the sums could still be made more precise.
     pub can_use_f64: bool,
-    /// Whether the gap is below what the arithmetic resolves.
-    pub gap_has_vanished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
     Continue,
     Converged,
-    Separated,
+    /// Converged, though some logit still moves: only rows that are certain to the last digit bear on it.
+    Flat,
+    /// The gap is small, yet some logit still moves. Either the data is separated, or that logit is an outlier's.
+    MaybeSeparated,
     /// Judge again with this.
     NeedsExactHessian,
     NeedsProbe,
@@ -69,7 +70,7 @@ pub enum Verdict {
 pub fn judge(evidence: &Evidence) -> Verdict {
     let &Evidence { gap, allowed_gap, is_exact, may_separate, last_step, .. } = evidence;
     if !(0.0..=allowed_gap).contains(&gap) {
-        return judge_collapse(evidence);
+        return Verdict::Continue;
     }
     if !is_exact && may_separate && evidence.can_be_exact {
         return Verdict::NeedsExactHessian;
@@ -85,27 +86,21 @@ pub fn judge(evidence: &Evidence) -> Verdict {
 
     let Some(probe) = evidence.probe else { return Verdict::NeedsProbe };
     if probe.largest_move >= SEPARATING_MOVE {
-        return judge_separation(evidence, probe);
+        return if evidence.is_watched {
+            Verdict::MaybeSeparated
+        } else if probe.can_use_f64 {
+            Verdict::NeedsF64
+        } else if evidence.is_at_last_digit {
+            Verdict::Flat
+        } else {
+            Verdict::Continue
+        };
     }
     let keeps_curvature = may_separate || probe.largest_move < SMALL_MOVE;
     if keeps_curvature && (is_exact || is_far_below || is_steady != Some(false)) {
         Verdict::Converged
     } else {
         Verdict::Continue
-    }
-}
-
-/// A Hessian loses its rank when all the rows that determine some direction have become certain. Its steps are then
-/// mostly rounding, and the gap may never look small.
-fn judge_collapse(evidence: &Evidence) -> Verdict {
-    let has_collapsed = evidence.may_separate && evidence.had_full_rank && evidence.has_lost_rank;
-    if !has_collapsed || evidence.gains.len() < STEPS_TO_SEPARATE {
-        return Verdict::Continue;
-    }
-    match evidence.probe {
-        None => Verdict::NeedsProbe,
-        Some(probe) if probe.largest_move >= SEPARATING_MOVE => judge_separation(evidence, probe),
-        Some(_) => Verdict::Continue,
     }
 }
 
@@ -117,19 +112,6 @@ fn gap_is_credible(evidence: &Evidence) -> bool {
     let recent = if steps < MANY_STEPS { &[][..] } else { &evidence.gains[steps - steps / 5..] };
     let is_fast = evidence.last_step.is_some_and(|last| evidence.gap < 0.25 * last.gap);
     is_contracting && (is_fast || recent.iter().sum::<f64>() <= evidence.allowed_gap / SAFETY)
-}
-
-/// The gap is small, yet some logit still moves. Under separation the gap shrinks by about e in each step.
-/// Where it falls much faster, that logit is an outlier's.
-fn judge_separation(evidence: &Evidence, probe: Probe) -> Verdict {
-    let shrinks_slowly = evidence.last_step.is_none_or(|last| evidence.gap == 0.0 || evidence.gap > 1e-3 * last.gap);
-    if probe.can_use_f64 {
-        Verdict::NeedsF64
-    } else if evidence.may_separate && ((probe.gap_has_vanished && shrinks_slowly) || evidence.has_lost_rank) {
-        Verdict::Separated
-    } else {
-        Verdict::Continue
-    }
 }
 
 #[cfg(test)]
@@ -144,16 +126,16 @@ mod tests {
         is_exact: false,
         can_be_exact: true,
         may_separate: false,
-        has_lost_rank: false,
-        had_full_rank: true,
+        is_watched: false,
+        is_at_last_digit: false,
         gains: &[],
         last_step: Some(GOOD_STEP),
         probe: None,
     };
-    const FREE: Evidence = Evidence { may_separate: true, is_exact: true, ..PENALISED };
+    const FREE: Evidence = Evidence { may_separate: true, is_watched: true, is_exact: true, ..PENALISED };
 
     fn moving(largest_move: f64) -> Option<Probe> {
-        Some(Probe { largest_move, can_use_f64: false, gap_has_vanished: false })
+        Some(Probe { largest_move, can_use_f64: false })
     }
 
     fn after(last_step: LastStep) -> Evidence<'static> {
@@ -192,23 +174,18 @@ mod tests {
     }
 
     #[test]
-    fn separation_is_a_vanishing_gap_with_logits_that_still_move() {
-        let vanished = Probe { largest_move: 1.0, can_use_f64: false, gap_has_vanished: true };
-        let sudden = Some(LastStep { gap: 1.0, ..GOOD_STEP });
-        let collapsed = Evidence { gap: 1e9, has_lost_rank: true, gains: &[1.0; 30], probe: moving(1.0), ..FREE };
+    fn a_small_gap_with_logits_that_still_move_is_no_optimum() {
+        let in_f32 = Some(Probe { largest_move: 1.0, can_use_f64: true });
         for (number, (evidence, verdict)) in [
             (Evidence { is_exact: false, ..FREE }, NeedsExactHessian),
             (FREE, NeedsProbe),
             (Evidence { probe: moving(0.3), ..FREE }, Converged),
-            (Evidence { probe: moving(1.0), ..FREE }, Continue),
-            (Evidence { probe: Some(vanished), ..FREE }, Separated),
-            (Evidence { probe: Some(vanished), last_step: sudden, ..FREE }, Continue),
-            (Evidence { probe: Some(Probe { can_use_f64: true, ..vanished }), ..FREE }, NeedsF64),
-            (Evidence { probe: moving(1.0), has_lost_rank: true, ..FREE }, Separated),
-            (collapsed, Separated),
-            (Evidence { had_full_rank: false, ..collapsed }, Continue),
-            (Evidence { gains: &[1.0; 5], ..collapsed }, Continue),
-            (Evidence { may_separate: false, ..collapsed }, Continue),
+            (Evidence { probe: moving(1.0), ..FREE }, MaybeSeparated),
+            (Evidence { probe: in_f32, ..FREE }, MaybeSeparated),
+            (Evidence { probe: moving(1.0), is_watched: false, ..FREE }, Continue),
+            (Evidence { probe: moving(1.0), is_watched: false, is_at_last_digit: true, ..FREE }, Flat),
+            (Evidence { probe: in_f32, is_watched: false, ..FREE }, NeedsF64),
+            (Evidence { probe: moving(1.0), gap: 1e9, ..FREE }, Continue),
         ]
         .into_iter()
         .enumerate()

@@ -1,46 +1,75 @@
-//! Standard errors from the exact Hessian.
+//! Standard errors from the exact Hessian, alone or as a sandwich.
 
-use crate::linalg::{Symmetric, Threads, add_scaled, dot};
+use crate::linalg::{self, Symmetric, Threads, add_scaled, dot, view, view_mut};
 
-/// The inverse of the information, on the parameters that were estimated.
+/// Rounding can make the information indefinite along a direction that only certain rows bear on. With one of these on
+/// its unit diagonal, that direction gets a huge error and the others keep theirs.
+const JITTERS: [f64; 4] = [0.0, 1e-15, 1e-14, 1e-13];
+
+/// The covariance of the parameters that were estimated. With RRᵀ for the inverse of the information, it is RRᵀ itself
+/// or, with M for the covariance of the gradient, the sandwich R(RᵀMR)Rᵀ.
 pub struct Covariance {
-    /// Each parameter's row of `root`, and what it was scaled by.
-    places: Vec<Option<(usize, f64)>>,
+    /// The parameter of each row of R, and what it was scaled by.
+    kept: Vec<(usize, f64)>,
     root: Symmetric,
+    /// R(RᵀMR), row by row.
+    filling: Option<Vec<f64>>,
 }
 
 impl Covariance {
-    /// Returns `None` if the information, with `ridge` added to its diagonal, is singular.
-    pub fn new(
-        information: &Symmetric,
-        is_estimated: impl Fn(usize) -> bool,
-        ridge: impl Fn(usize) -> f64,
-    ) -> Option<Self> {
-        let kept = (0..information.side).filter(|&index| is_estimated(index));
-        let kept: Vec<(usize, f64)> =
-            kept.map(|index| (index, (information.at(index, index) + ridge(index)).powf(-0.5))).collect();
-        let scaled = Symmetric::from_rows(kept.len(), |a, row| {
-            row.iter_mut()
-                .zip(&kept[a..])
-                .for_each(|(entry, (other, scale))| *entry = information.at(kept[a].0, *other) * kept[a].1 * scale);
-            row[0] = 1.0;
+    /// `estimated` is in ascending order. Returns `None` if the information is singular on them.
+    pub fn new(information: &Symmetric, estimated: &[usize]) -> Option<Self> {
+        let kept = Vec::from_iter(estimated.iter().map(|&index| (index, information.at(index, index).powf(-0.5))));
+        if kept.iter().any(|(_, scale)| !scale.is_finite()) {
+            return None;
+        }
+        let factor = JITTERS.into_iter().find_map(|jitter| {
+            let scaled = Symmetric::from_rows(kept.len(), |a, row| {
+                for (entry, &(other, scale)) in row.iter_mut().zip(&kept[a..]) {
+                    *entry = information.at(kept[a].0, other) * kept[a].1 * scale;
+                }
+                row[0] = 1.0 + jitter;
+            });
+            scaled.cholesky(Threads::for_side(kept.len()))
         });
-        let mut places = vec![None; information.side];
-        kept.iter().enumerate().for_each(|(row, &(index, scale))| places[index] = Some((row, scale)));
-        let factor = scaled
-            .cholesky(Threads::for_side(information.side))
-            .filter(|_| kept.iter().all(|(_, scale)| scale.is_finite()))?;
-        Some(Self { places, root: factor.inverse_factor() })
+        let root = factor?.inverse_factor();
+        Some(Self { kept, root, filling: None })
+    }
+
+    /// Makes it the sandwich with M = unit²·squares.
+    pub fn sandwich(&mut self, squares: &Symmetric, unit: f64) {
+        let side = self.kept.len();
+        let threads = Threads::for_side(side);
+        let mut product = linalg::tabulate(side * side, |cell| {
+            let [(a, first), (b, second)] = [self.kept[cell / side], self.kept[cell % side]];
+            squares.at(a, b) * (unit * first) * (unit * second)
+        });
+        let root = view(&self.root.values, side, side, side);
+        let mut next = vec![0.0; side * side];
+        linalg::multiply(view_mut(&mut next, side, side, side), view(&product, side, side, side), root, threads);
+        linalg::multiply(
+            view_mut(&mut product, side, side, side),
+            root.transpose(),
+            view(&next, side, side, side),
+            threads,
+        );
+        linalg::multiply(view_mut(&mut next, side, side, side), root, view(&product, side, side, side), threads);
+        self.filling = Some(next);
     }
 
     /// The standard error of Σ factor·θ[index].
-    pub fn deviation(&self, terms: impl IntoIterator<Item = (usize, f64)>) -> f64 {
-        let mut image = vec![0.0; self.root.side];
-        for ((row, scale), factor) in
-            terms.into_iter().filter_map(|(index, factor)| Some((self.places[index]?, factor)))
-        {
-            add_scaled(factor * scale, self.root.row(row), &mut image[row..]);
+    pub fn deviation(&self, terms: &[(usize, f64)]) -> f64 {
+        let side = self.kept.len();
+        let mut image = vec![0.0; side];
+        let mut filled = vec![0.0; side];
+        for &(index, factor) in terms {
+            let Ok(row) = self.kept.binary_search_by_key(&index, |kept| kept.0) else { continue };
+            let factor = factor * self.kept[row].1;
+            add_scaled(factor, self.root.row(row), &mut image[row..]);
+            if let Some(filling) = &self.filling {
+                add_scaled(factor, &filling[row * side..], &mut filled);
+            }
         }
-        dot(&image, &image).sqrt()
+        dot(&image, if self.filling.is_some() { &filled } else { &image }).abs().sqrt()
     }
 }

@@ -1,13 +1,16 @@
 //! Chooses λ by the held-out log loss of stratified folds, along a warm-started path.
 
+use super::fold::Fold;
 use super::row_space::RowSpace;
-use super::setup::Setup;
+use super::setup::{Setup, penalty_scale};
 use super::{Penalty, Task};
 use crate::engine::Engine;
-use crate::engine::folds::fit_together;
+use crate::engine::folds::{Share, fit_together};
+use crate::engine::refill::Refilled;
+use crate::error::{counted, listed};
 use crate::matrix::{Matrix, Shape};
 use crate::model::{Path, PathFeature};
-use crate::solve::{self, Problem, Settings, Waypoint};
+use crate::solve::{self, Settings, Status, Waypoint};
 use crate::{Result, linalg, random};
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
@@ -20,6 +23,8 @@ const KEPT_COEFFICIENTS: usize = 30;
 const FOLD_TOLERANCE: f64 = 3e-5;
 /// A path ends once its held-out loss has risen twice running, to this share above its least.
 const CLEAR_RISE: f64 = 0.02;
+/// Up to this many rows × parameters², ending early would save no time that shows.
+const NEGLIGIBLE_WORK: f64 = 1e6;
 
 pub fn with_folds(matrix: &Matrix, folds: usize, seed: u64) -> Arc<Matrix> {
     matrix.with_folds(folds, random::derive(seed, u32::MAX - 1)).into()
@@ -31,6 +36,8 @@ struct FoldPath {
     held_out_weight: f64,
     /// Summed over the fold's rows.
     held_out_losses: Vec<f64>,
+    /// How the fit ended at each λ.
+    statuses: Vec<Status>,
     /// Kept only for the fit on all rows.
     coefficients: Vec<Vec<f32>>,
 }
@@ -59,10 +66,10 @@ pub fn choose(
     (engine, space): (&dyn Engine, Option<&RowSpace>),
     lambdas: &[f64],
 ) -> Result<Vec<f64>> {
-    let problem = space.map_or(&setup.problem, |space| &space.problem);
-    let (mut fold_paths, reads) = follow_paths(task, engine, problem, lambdas)?;
+    let (mut fold_paths, reads) = follow_paths(task, setup, (engine, space), lambdas)?;
     let mut all_rows = fold_paths.pop().expect("the fit on all rows").coefficients;
-    let mut path = compare_folds(fold_paths, engine.shape().weight(), &lambdas[..all_rows.len()]);
+    let mut path = compare_folds(&fold_paths, engine.shape().weight(), &lambdas[..all_rows.len()]);
+    report_failures(setup, &fold_paths, path.chosen);
 
     let widened = |theta: &[f32]| linalg::tabulate(theta.len(), |j| f64::from(theta[j]));
     let best = widened(&all_rows[path.chosen]);
@@ -88,41 +95,107 @@ fn narrowed(theta: &[f64]) -> Vec<f32> {
 }
 
 /// The path of each fold and, last, of all rows. Also the reads that they took.
-fn follow_paths(task: Task, engine: &dyn Engine, problem: &Problem, lambdas: &[f64]) -> Result<(Vec<FoldPath>, f64)> {
+fn follow_paths(
+    task: Task,
+    setup: &mut Setup,
+    (engine, space): (&dyn Engine, Option<&RowSpace>),
+    lambdas: &[f64],
+) -> Result<(Vec<FoldPath>, f64)> {
     let Penalty::CrossValidated { folds, ref candidates } = task.options.penalty else { panic!("there are no folds") };
-    let total = engine.shape().weight();
-    let mut fits = Vec::new();
-    for fold in (0..folds as u8).map(Some).chain([None]) {
-        let Shape { class_weights, least_weight, .. } = task.encoded.matrix.shape_without(fold);
-        fits.push((fold, Shape { class_weights, least_weight, ..*engine.shape() }));
+    let matrix = &task.encoded.matrix;
+    let shapes = Vec::from_iter((0..folds as u8).map(|fold| matrix.shape_without(Some(fold))));
+    note_classes_never_held_out(task, setup, &shapes);
+
+    let mut own_folds = Vec::new();
+    if Fold::differ(task) {
+        let narrows = space.is_some_and(|space| matrix.has_room_for(folds * space.matrix.bytes()));
+        for (number, shape) in shapes.iter().enumerate() {
+            let mut fold = Fold::without(task, setup, number as u8, shape);
+            if narrows {
+                fold.narrow(task, lambdas[lambdas.len() - 1])?;
+            }
+            own_folds.push(fold);
+        }
     }
-    let settings = Settings { tolerance: FOLD_TOLERANCE, max_iterations: 100, progress: &|_| {}, ..task.settings };
-    fit_together(engine, fits, settings.cancel, |member, fold| {
+    let mut shares = Vec::new();
+    for (number, shape) in shapes.iter().chain([matrix.shape()]).enumerate() {
+        let engine = own_folds.get(number).map_or(engine, |fold| fold.own_engine.as_deref().unwrap_or(task.engine));
+        let class_weights = shape.class_weights.clone();
+        let shape =
+            Shape { class_weights, least_weight: shape.least_weight, offset_sum: shape.offset_sum, ..*engine.shape() };
+        shares.push(Share { engine, held_out: (number < folds).then_some(number as u8), shape });
+    }
+
+    let total = matrix.shape().weight();
+    // Values that the user gave are all scored.
+    let work = matrix.shape().rows as f64 * (matrix.shape().parameters() as f64).powi(2);
+    let scores_all = !candidates.is_empty() || work <= NEGLIGIBLE_WORK;
+    let shared_problem = space.map_or(&setup.problem, |space| &space.problem);
+    let settings = Settings { tolerance: FOLD_TOLERANCE, progress: &|_| {}, ..task.newton_settings() };
+    let (paths, reads) = fit_together(shares, settings.cancel, |member, number| {
+        let fold = own_folds.get(number);
+        let problem = fold.map_or(shared_problem, |fold| &fold.problem);
+        let refilled = Refilled { engine: member, refills: fold.map_or(&[], |fold| &fold.refills) };
+        let engine: &dyn Engine = if refilled.refills.is_empty() { member } else { &refilled };
         let mut path = FoldPath { held_out_weight: total - member.shape().weight(), ..FoldPath::default() };
         let mut of_all_folds = Vec::new();
         // A given C is a strength for each row's loss, so it means a larger λ on fewer rows.
         let growth = if candidates.is_empty() { 1.0 } else { total / member.shape().weight() };
         let lambdas: Vec<f64> = lambdas.iter().map(|lambda| growth * lambda).collect();
-        solve::follow_path(member, problem, &lambdas, settings, |Waypoint { coefficients, held_out_loss }| {
+        solve::follow_path(engine, problem, &lambdas, settings, |Waypoint { coefficients, held_out_loss, status }| {
             path.held_out_losses.push(held_out_loss);
-            if fold.is_none() {
+            path.statuses.push(status);
+            if number == folds {
                 path.coefficients.push(narrowed(coefficients));
             }
-            // Values that the user gave are all scored.
-            if !candidates.is_empty() {
+            if scores_all {
                 return Ok(ControlFlow::Continue(()));
             }
             of_all_folds.push(member.total(held_out_loss)?);
             Ok(if has_turned(&of_all_folds) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(path)
-    })
+    })?;
+    Ok((paths, reads + own_folds.len() as f64))
+}
+
+/// `shapes` are those of the rows that each fold leaves.
+fn note_classes_never_held_out(task: Task, setup: &mut Setup, shapes: &[Shape]) {
+    let mut names = Vec::new();
+    for (class, total) in task.engine.shape().class_weights.iter().enumerate() {
+        if shapes.iter().all(|shape| shape.class_weights[class] >= (1.0 - 1e-12) * total) {
+            names.push(&task.encoded.classes[class]);
+        }
+    }
+    if !names.is_empty() {
+        let names = listed(names);
+        setup.notes.push(format!(
+            "the held-out loss says nothing of these classes, which have too few rows ever to be held out: {names}"
+        ));
+    }
+}
+
+/// The choice stands only if the folds converged on both sides of it.
+fn report_failures(setup: &mut Setup, fold_paths: &[FoldPath], chosen: usize) {
+    let mut failures = 0;
+    for step in 0..fold_paths[0].statuses.len() {
+        let mut statuses = fold_paths.iter().map(|fold| fold.statuses[step]);
+        let Some(status) = statuses.find(|&status| status != Status::Converged) else { continue };
+        failures += 1;
+        if step <= chosen + 1 {
+            setup.status_of_folds = status;
+        }
+    }
+    if failures > 0 {
+        let values = counted(failures, "value");
+        setup.notes.push(format!("at {values} of lambda a fold did not converge, so the held-out loss there is rough"));
+    }
 }
 
 /// The held-out losses and the choice that follows from them. `total` is the weight of all rows.
-fn compare_folds(mut fold_paths: Vec<FoldPath>, total: f64, lambdas: &[f64]) -> Path {
+fn compare_folds(fold_paths: &[FoldPath], total: f64, lambdas: &[f64]) -> Path {
     let folds = fold_paths.len();
-    fold_paths.retain(|fold| fold.held_out_weight > 1e-12 * total);
+    let fold_paths = Vec::from_iter(fold_paths.iter().filter(|fold| fold.held_out_weight > 1e-12 * total));
     let held_out = fold_paths.iter().map(|fold| fold.held_out_weight).sum::<f64>().max(f64::MIN_POSITIVE);
     let mut fold_log_loss: Vec<Vec<f64>> = Vec::new();
     for fold in &fold_paths {
@@ -156,7 +229,7 @@ fn compare_folds(mut fold_paths: Vec<FoldPath>, total: f64, lambdas: &[f64]) -> 
 /// The paths of the coefficients that are largest at the chosen λ or, among zeros, at the last.
 fn largest_coefficients(task: Task, setup: &Setup, thetas: &[Vec<f32>], chosen: usize) -> Vec<PathFeature> {
     let width = setup.problem.held.len();
-    let scales = linalg::tabulate(width - 1, |column| setup.penalty_scale(task.encoded, column, true));
+    let scales = linalg::tabulate(width - 1, |column| penalty_scale(task.encoded, setup.summary.as_ref(), column));
     let last = &thetas[thetas.len() - 1];
     let mut sizes = Vec::new();
     for start in (0..last.len()).step_by(width) {
@@ -183,11 +256,10 @@ fn largest_coefficients(task: Task, setup: &Setup, thetas: &[Vec<f32>], chosen: 
 }
 
 /// From the λ at which the model is (nearly) empty down to one at which it is (nearly) unpenalised, evenly in ln λ.
-fn grid(Task { encoded, engine, options, settings }: Task, setup: &Setup) -> Result<Vec<f64>> {
+fn grid(Task { encoded, engine, options, settings, .. }: Task, setup: &Setup) -> Result<Vec<f64>> {
     let (shape, gradient) = (engine.shape(), solve::first_gradient(engine, &setup.problem, settings)?);
-    let pull = |(column, gradient): (usize, &f64)| {
-        gradient.abs() / setup.penalty_scale(encoded, column, options.standardizes())
-    };
+    let summary = if options.standardizes() { setup.summary.as_ref() } else { None };
+    let pull = |(column, gradient): (usize, &f64)| gradient.abs() / penalty_scale(encoded, summary, column);
     let pulls = gradient.chunks(1 + shape.columns).flat_map(|output| output[1..].iter().enumerate().map(pull));
     let first = pulls.filter(|pull| pull.is_finite()).fold(1e-12, f64::max) / options.l1_ratio.max(0.01);
     let last = match shape.rows > shape.columns {

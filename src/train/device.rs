@@ -1,12 +1,13 @@
 //! Where the passes run, and the cost model behind `auto`.
 
 use crate::Result;
-use crate::engine::Engine;
 use crate::engine::cpu::Cpu;
 use crate::engine::fallback::Fallback;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
-use crate::matrix::{Matrix, Shape};
+use crate::engine::sieve::{Cut, Pairs, Part, Probe, Remainder, Sieve};
+use crate::engine::{Engine, Sums};
+use crate::matrix::{ClassRanges, Matrix, Recombination, Shape};
 use crate::solve::suits_dual_ascent;
 use std::sync::Arc;
 
@@ -149,5 +150,59 @@ impl super::Options {
             }
             device => Box::new(on_gpus(device.adapters(), notes)?),
         })
+    }
+
+    /// An engine over a part of some pairs.
+    pub(crate) fn engine_of_part(&self, pairs: &Pairs, part: Part) -> Result<Box<dyn Engine>> {
+        let matrix = Arc::new(pairs.part(part)?);
+        // The GPU's softmax leaves out no class, and the other parts are small or summed once.
+        let suits_device = part == Part::Rest && matrix.shape().outputs() == 1;
+        if suits_device || self.device == Device::Reference {
+            return self.engine(&matrix, &mut Vec::new());
+        }
+        Ok(Box::new(Cpu::new(matrix)))
+    }
+}
+
+/// Rows on this machine.
+pub(super) struct LocalSieve<'a> {
+    pairs: Pairs,
+    options: &'a super::Options,
+}
+
+impl<'a> LocalSieve<'a> {
+    pub fn new(matrix: &Arc<Matrix>, options: &'a super::Options) -> Self {
+        Self { pairs: Pairs::new(matrix.clone()), options }
+    }
+}
+
+impl Sieve for LocalSieve<'_> {
+    fn ranges(&self) -> Result<ClassRanges> {
+        Ok(self.pairs.ranges())
+    }
+
+    fn recombine(&self, recombination: &Recombination) -> Result<()> {
+        self.pairs.recombine(recombination)
+    }
+
+    fn try_cut(&self, cut: &Cut) -> Result<Remainder> {
+        self.pairs.try_cut(cut, &self.options.cancel)
+    }
+
+    fn barrier(&self, theta: &[f64]) -> Result<Sums> {
+        self.pairs.barrier(theta, &self.options.cancel)
+    }
+
+    fn probe(&self, theta: &[f64], step: &[f64]) -> Result<Probe> {
+        self.pairs.probe(theta, step, &self.options.cancel)
+    }
+
+    fn keep_cut(&self) -> Result<()> {
+        self.pairs.keep_cut();
+        Ok(())
+    }
+
+    fn engine(&self, part: Part) -> Result<Box<dyn Engine + '_>> {
+        self.options.engine_of_part(&self.pairs, part)
     }
 }

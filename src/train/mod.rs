@@ -2,6 +2,9 @@
 
 mod cross_validation;
 mod device;
+mod errors;
+mod fold;
+mod likelihood;
 mod options;
 mod result;
 mod row_space;
@@ -12,14 +15,16 @@ pub use device::Device;
 pub use options::{Method, Options, Penalty};
 
 use crate::encode::{self, Encoded};
+use crate::engine::sieve::Sieve;
 use crate::engine::{Engine, Precision};
 use crate::error::{bad_input, quoted};
 use crate::model::Model;
 use crate::read::Source;
-use crate::solve::{Progress, Settings, Solution, Status};
+use crate::solve::{Progress, Settings, Status};
 use crate::{Error, Result};
-use setup::{Remedy, Setup};
-use solving::solve;
+use device::LocalSieve;
+use result::Outcome;
+use setup::Setup;
 
 /// Below this pivot, the rounding of values to f32 could show in the fit.
 const LEAST_PIVOT_OF_NARROWED_DATA: f64 = 1e-9;
@@ -28,6 +33,9 @@ const MAX_COEFFICIENTS: usize = 1 << 27;
 /// The default for separated data cross-validates up to this many values.
 const MOST_VALUES_FOR_DEFAULT_FOLDS: usize = 10_000_000;
 const DEFAULT_FOLDS: usize = 5;
+/// The most steps, unless the options say otherwise.
+const NEWTON_STEPS: usize = 1_000;
+const DESCENT_STEPS: usize = 10_000;
 
 /// A model, and what the user should know about how it was made.
 #[derive(Clone, Debug)]
@@ -140,8 +148,19 @@ pub fn check(encoded: &mut Encoded, options: &Options) -> Result<()> {
 struct Task<'a> {
     encoded: &'a Encoded,
     engine: &'a dyn Engine,
+    sieve: &'a dyn Sieve,
     options: &'a Options,
     settings: Settings<'a>,
+}
+
+impl<'a> Task<'a> {
+    /// Under gradient descent, Newton's method only finds the optimum to judge it by.
+    fn newton_settings(&self) -> Settings<'a> {
+        match self.options.method {
+            Method::Auto => self.settings,
+            _ => Settings { max_iterations: NEWTON_STEPS, progress: &|_| {}, ..self.settings },
+        }
+    }
 }
 
 /// Fits data that is on its device. Returns the model, and its smallest pivot if the data was narrowed, else 1.
@@ -151,36 +170,50 @@ pub fn fit(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Trained, f64)> {
+    fit_with(encoded, engine, &LocalSieve::new(&encoded.matrix, options), options, progress)
+}
+
+/// The same, for rows that may be on other machines.
+pub fn fit_with(
+    encoded: &Encoded,
+    engine: &dyn Engine,
+    sieve: &dyn Sieve,
+    options: &Options,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<(Trained, f64)> {
     let is_quick_in_f64 = !engine.name().starts_with("gpu") && engine.shape().is_small();
     let starts_in_f64 = !engine.shape().suits_f32() || (options.f64_finish && is_quick_in_f64);
     let settings = Settings {
         tolerance: options.tolerance,
-        max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto { 1_000 } else { 10_000 }),
+        max_iterations: options.max_iterations.unwrap_or(if options.method == Method::Auto {
+            NEWTON_STEPS
+        } else {
+            DESCENT_STEPS
+        }),
         seed: options.seed,
         first_precision: if starts_in_f64 { Precision::Double } else { Precision::Single },
         f64_finish: options.f64_finish,
         cancel: &options.cancel,
         progress,
     };
-    let task = Task { encoded, engine, options, settings };
+    let task = Task { encoded, engine, sieve, options, settings };
     let mut setup = Setup::new(task)?;
-    let mut solution = None;
-    if setup.remedy != Remedy::PenaliseAll {
-        let found = solve(task, &mut setup)?;
-        if found.status == Status::Separated && setup.remedy == Remedy::Allowed {
-            setup.passes += found.passes;
-        } else {
-            solution = Some(found);
+    let outcome = if setup.penalty.lambda > 0.0 {
+        Outcome::penalised(solving::solve(task, &mut setup)?)
+    } else {
+        match likelihood::maximise(task, &mut setup)? {
+            Ok(outcome) => outcome,
+            Err(reason) => penalise_all(task, &mut setup, reason)?,
         }
-    }
-    let solution = solution.map_or_else(|| fit_separated(task, &mut setup), Ok)?;
-    let pivot = if encoded.narrowed && solution.status != Status::Separated { solution.smallest_pivot } else { 1.0 };
+    };
+    let may_be_rounded = encoded.narrowed && outcome.solution.status != Status::Separated;
+    let pivot = if may_be_rounded { outcome.solution.smallest_pivot } else { 1.0 };
     let notes = std::mem::take(&mut setup.notes);
-    Ok((Trained { model: result::model(task, setup, solution)?, notes }, pivot))
+    Ok((Trained { model: result::model(task, setup, outcome)?, notes }, pivot))
 }
 
-/// The default once it is known that no finite optimum exists: every column is penalised.
-fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
+/// The default where the likelihood gives no estimates, for this reason.
+fn penalise_all(task: Task, setup: &mut Setup, reason: &str) -> Result<Outcome> {
     let shape = task.engine.shape();
     let summary = setup.summary.as_ref().expect("an unpenalised fit has a summary");
     let non_zero = summary.columns.iter().map(|column| column.density).sum::<f64>() * shape.rows as f64;
@@ -191,15 +224,14 @@ fn fit_separated(task: Task, setup: &mut Setup) -> Result<Solution> {
         Penalty::C(1.0)
     };
     let options = &Options { penalty, standardize: Some(true), ..task.options.clone() };
-    *setup = Setup { passes: setup.passes, ..Setup::with_summary(Task { options, ..task }, setup.summary.take())? };
+    *setup = Setup { passes: setup.passes, ..Setup::with_summary(Task { options, ..task }, setup.summary.take()) };
     let how = if cross_validates { "as --cv 5 chooses" } else { "as by --C 1 --standardize" };
-    setup
-        .notes
-        .push(format!("the classes are separated, so every column is penalised, {how}. --lambda 0 turns that off"));
+    setup.notes.push(format!("{reason}, so every column is penalised, {how}. --lambda 0 turns that off"));
     if !cross_validates {
-        return solve(Task { options, ..task }, setup);
+        return solving::solve(Task { options, ..task }, setup).map(Outcome::penalised);
     }
     let matrix = cross_validation::with_folds(&task.encoded.matrix, DEFAULT_FOLDS, options.seed);
     let engine = options.engine(&matrix, &mut Vec::new())?;
-    solve(Task { options, engine: &*engine, encoded: &Encoded { matrix, ..task.encoded.clone() }, ..task }, setup)
+    let encoded = &Encoded { matrix, ..task.encoded.clone() };
+    solving::solve(Task { options, engine: &*engine, encoded, ..task }, setup).map(Outcome::penalised)
 }

@@ -1,21 +1,32 @@
-//! From the solver's θ to a model: the data's own units, standard errors, and the facts of the fit.
+//! From the solver's θ to a model: the data's own units, and the facts of the fit.
 
 use super::Task;
-use super::setup::{MAX_EXACT_PARAMETERS, Setup};
+use super::errors::{Errors, NoErrors};
+use super::setup::Setup;
 use crate::Result;
 use crate::encode::{Encoder, Rule};
-use crate::engine::{Gram, Precision, Request, Want};
 use crate::linalg::RUN;
-use crate::model::{Fit, Model, StandardErrors};
+use crate::model::{ErrorKind, Fit, Model, StandardErrors};
 use crate::solve::{self, Problem, Settings, Solution, Status};
-use crate::stats::Covariance;
 use rayon::prelude::*;
 
-pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> {
+/// What a fit found.
+pub struct Outcome {
+    pub solution: Solution,
+    pub errors: Errors,
+}
+
+impl Outcome {
+    pub fn penalised(solution: Solution) -> Self {
+        let reason = if solution.status == Status::Converged { NoErrors::Penalised } else { NoErrors::NotConverged };
+        Self { solution, errors: Err(reason) }
+    }
+}
+
+pub fn model(task: Task, setup: Setup, Outcome { solution, errors }: Outcome) -> Result<Model> {
     let (encoded, shape, problem) = (task.encoded, task.engine.shape(), &setup.problem);
     let (frame, width, weight) = (encoded.matrix.frame(), 1 + shape.columns, shape.weight());
     let is_penalised = setup.penalty.lambda > 0.0 && setup.penalty.columns.is_none();
-    let errors = standard_errors(task, &setup, &mut solution)?;
 
     let mut theta = solution.coefficients;
     theta.par_chunks_mut(width).with_min_len(RUN.div_ceil(width)).for_each(|output| {
@@ -41,7 +52,7 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
     let fit = Fit {
         status: solution.status,
         objective: solution.objective,
-        log_likelihood: constant - solution.loss * weight,
+        log_likelihood: constant - weight * if is_penalised { solution.loss } else { solution.objective },
         null_log_likelihood: constant - null_loss(task)? * weight,
         saturated_log_likelihood: constant - encoded.totals.least_loss,
         log_loss: solution.loss,
@@ -52,7 +63,12 @@ pub fn model(task: Task, setup: Setup, mut solution: Solution) -> Result<Model> 
         passes: setup.passes + solution.passes,
         device: task.engine.name(),
         forms: solution.forms,
-        no_standard_errors: errors.as_ref().err().map(|reason| (*reason).into()),
+        no_standard_errors: errors.as_ref().err().map(|cause| cause.reason().into()),
+        error_kind: if errors.is_ok() && encoded.has_fractional_weights {
+            ErrorKind::Sandwich
+        } else {
+            ErrorKind::Hessian
+        },
         history: solution.history,
     };
     let standard_errors = errors
@@ -116,56 +132,4 @@ fn null_loss(Task { engine, options, settings, .. }: Task) -> Result<f64> {
                 .loss
         }
     })
-}
-
-/// Laid out as θ, in the data's units. Or else the reason why there are none.
-fn standard_errors(
-    task: Task,
-    setup: &Setup,
-    solution: &mut Solution,
-) -> Result<Result<Vec<Option<f64>>, &'static str>> {
-    let (shape, problem) = (task.engine.shape(), &setup.problem);
-    let width = 1 + shape.columns;
-    let obstacles = [
-        (solution.status == Status::Separated, "the classes are separated, so there is no finite estimate"),
-        (solution.status != Status::Converged, "the fit did not converge"),
-        (setup.penalty.lambda > 0.0 && setup.penalty.columns.is_none(), "a penalty biases the estimates"),
-        (task.options.balance_classes, "balanced weights are not counts of observations"),
-        (shape.parameters() > MAX_EXACT_PARAMETERS + shape.outputs(), "the model has over 2,000 parameters"),
-    ];
-    if let Some((_, reason)) = obstacles.into_iter().find(|&(applies, _)| applies) {
-        return Ok(Err(reason));
-    }
-    let information = match solution.information.take() {
-        Some(information) => information,
-        None => {
-            solution.passes += 1.0;
-            let request = Request {
-                precision: Precision::Double,
-                ..Request::new(&solution.coefficients, Want::Gram(Gram::EXACT))
-            };
-            task.engine.sum(request, task.settings.cancel)?.gram
-        }
-    };
-
-    // With many classes the first is the reference, wherever no penalty ties the classes together.
-    let is_reference = |index: usize| shape.outputs() > 1 && index < width && !problem.is_penalised(index);
-    let is_estimated = |index: usize| !problem.held[index % width] && !is_reference(index);
-    let Some(covariance) =
-        Covariance::new(&information, is_estimated, |index| shape.weight() * problem.ridge[index % width])
-    else {
-        return Ok(Err("the Hessian is singular"));
-    };
-    let frame = task.encoded.matrix.frame();
-    let error = |index: usize| match index % width {
-        j if !is_estimated(index) || problem.is_penalised(j) => None,
-        0 => {
-            let origin = |j: usize| -frame.of(j).0 * frame.of(j).1;
-            let own = (0..shape.dense_columns).map(|j| (index + 1 + j, origin(j)));
-            let reference = (0..shape.dense_columns).filter(|_| index > 0).map(|j| (1 + j, -origin(j)));
-            Some(covariance.deviation(own.chain(reference).chain([(index, 1.0)])))
-        }
-        j => Some(covariance.deviation([(index, frame.of(j - 1).1)])),
-    };
-    Ok(Ok((0..shape.parameters()).map(error).collect()))
 }

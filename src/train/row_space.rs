@@ -3,6 +3,7 @@
 //! With each column divided by the root of its ridge, the penalty is ½‖w‖² and the optimum lies in the span of the rows.
 //! So with Xᵀ = QR, the same problem on the columns Rᵀ has the optimum v, and w = Qv.
 
+use crate::engine::refill::Refill;
 use crate::linalg::{Qr, dot};
 use crate::matrix::{Block, Dense, Frame, Matrix, Order};
 use crate::solve::Problem;
@@ -35,7 +36,7 @@ impl RowSpace {
     }
 
     /// For a problem that it suits. `least` is the least multiple of the penalty that will be solved for.
-    pub fn of(data: &Matrix, problem: &Problem, least: f64) -> Option<Self> {
+    pub fn of(data: &Matrix, problem: &Problem, refills: &[Refill], least: f64) -> Option<Self> {
         let (shape, (rows, columns)) = (data.shape(), (data.shape().rows, data.shape().columns));
         let scales =
             Vec::from_iter((1..=columns).map(|j| if problem.held[j] { 0.0 } else { problem.ridge[j].powf(-0.5) }));
@@ -43,6 +44,9 @@ impl RowSpace {
         let strips = scaled.par_chunks_mut(16 * columns).enumerate().map(|(strip, out)| {
             data.write_rows(16 * strip..16 * strip + out.len() / columns, out);
             out.chunks_mut(columns).all(|row| {
+                for refill in refills {
+                    row[refill.column] += refill.change * row[refill.mark];
+                }
                 row.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale);
                 dot(row, row) <= least * LONGEST_ROW * LONGEST_ROW
             })

@@ -4,36 +4,48 @@ use super::{Method, Penalty, Task};
 use crate::Result;
 use crate::encode::Encoded;
 use crate::error::listed;
-use crate::matrix::Summary;
+use crate::linalg::tabulate;
+use crate::matrix::{ClassRanges, Summary};
 use crate::model::{AppliedPenalty, Path};
-use crate::solve::{self, Problem};
-
-/// Standard errors, and a penalty on single columns, are for models of at most this many parameters.
-pub const MAX_EXACT_PARAMETERS: usize = 2_000;
+use crate::solve::{self, Aliases, Problem, Status};
+use std::cmp::Reverse;
 
 pub struct Setup {
     /// Before cross-validation, its penalty is that of λ = 1.
     pub problem: Problem,
     pub penalty: AppliedPenalty,
     pub path: Option<Path>,
+    /// `Converged`, unless a fold that bears on the choice of λ did not.
+    pub status_of_folds: Status,
     pub notes: Vec<String>,
     /// Reads of the data before the last solve.
     pub passes: f64,
-    pub remedy: Remedy,
-    /// Whether some unpenalised column is known to separate the classes.
-    pub has_separating_columns: bool,
     pub summary: Option<Summary>,
 }
 
-/// What is to be done about separated classes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Remedy {
-    /// Nothing: the user chose the penalty.
-    None,
-    /// A penalty may be added if they turn out to be.
-    Allowed,
-    /// They are, and the model is too large to penalise column by column.
-    PenaliseAll,
+/// What the penalty multiplies a working coefficient by. With a summary, it is on the standardised scale.
+pub fn penalty_scale(encoded: &Encoded, summary: Option<&Summary>, column: usize) -> f64 {
+    summary.map_or(1.0, |summary| summary.columns[column].penalty_scale()) * encoded.matrix.frame().of(column).1
+}
+
+/// The ridge and the lasso that the options ask for, at this λ.
+pub fn strengths(task: Task, summary: Option<&Summary>, lambda: f64) -> (Vec<f64>, Vec<f64>) {
+    let summary = if task.options.standardizes() { summary } else { None };
+    let l1_ratio = task.options.l1_ratio;
+    let strengths = |share: f64, power: i32| {
+        tabulate(1 + task.engine.shape().columns, |j| {
+            if j == 0 || share == 0.0 {
+                return 0.0;
+            }
+            (lambda * share * penalty_scale(task.encoded, summary, j - 1).powi(power)).clamp(1e-300, 1e200)
+        })
+    };
+    (strengths(1.0 - l1_ratio, 2), if l1_ratio > 0.0 { strengths(l1_ratio, 1) } else { Vec::new() })
+}
+
+/// The textbook loop gets the problem just as it is.
+pub fn is_textbook(task: Task) -> bool {
+    matches!(task.options.method, Method::GradientDescent { learning_rate: Some(_) })
 }
 
 impl Setup {
@@ -51,111 +63,66 @@ impl Setup {
         {
             return Err(crate::Error::squares_overflow());
         }
-        Self::with_summary(task, summary)
+        Ok(Self::with_summary(task, summary))
     }
 
-    pub fn with_summary(task: Task, summary: Option<Summary>) -> Result<Self> {
+    pub fn with_summary(task: Task, summary: Option<Summary>) -> Self {
         let (encoded, options, shape) = (task.encoded, task.options, task.engine.shape());
         let mut setup = Self {
             problem: Problem { neighbours: neighbours(encoded), ..Problem::unpenalised(shape.columns) },
             penalty: AppliedPenalty::default(),
             path: None,
+            status_of_folds: Status::Converged,
             notes: Vec::new(),
             passes: f64::from(summary.is_some()),
-            remedy: Remedy::None,
-            has_separating_columns: false,
             summary,
         };
         setup.problem.held[0] = !options.intercept;
-        // The textbook loop gets the problem just as it is.
-        let is_textbook = matches!(options.method, Method::GradientDescent { learning_rate: Some(_) });
-        let columns = setup.summary.iter().flat_map(|summary| &summary.columns).enumerate();
-        let constant = columns
-            .filter(|(_, column)| column.is_constant() && (options.intercept || column.least == 0.0) && !is_textbook);
-        setup.hold(encoded, &constant.map(|(j, _)| j).collect::<Vec<_>>(), "constant");
-
+        if let (Some(summary), false) = (&setup.summary, is_textbook(task)) {
+            let is_constant = |&j: &usize| summary.columns[j].adds_nothing(options.intercept);
+            let constant = Vec::from_iter((0..shape.columns).filter(is_constant));
+            setup.hold(encoded, &constant, "constant");
+        }
         let lambda = options.penalty.lambda(shape.weight());
         if lambda > 0.0 {
-            setup.penalise(
-                encoded,
-                AppliedPenalty {
-                    lambda,
-                    l1_ratio: options.l1_ratio,
-                    standardize: options.standardizes(),
-                    columns: None,
-                },
-                |_| true,
-            );
-        } else if !is_textbook {
-            setup.remedy = if options.penalty == Penalty::WhereNeeded { Remedy::Allowed } else { Remedy::None };
-            setup.identify(task)?;
+            (setup.problem.ridge, setup.problem.lasso) = strengths(task, setup.summary.as_ref(), lambda);
+            setup.penalty = AppliedPenalty {
+                lambda,
+                l1_ratio: options.l1_ratio,
+                standardize: options.standardizes(),
+                columns: None,
+            };
         }
-        Ok(setup)
+        setup
     }
 
     fn hold(&mut self, encoded: &Encoded, columns: &[usize], reason: &str) {
-        columns.iter().for_each(|&j| self.problem.held[1 + j] = true);
+        for &j in columns {
+            self.problem.held[1 + j] = true;
+        }
         if !columns.is_empty() {
             self.notes
                 .push(format!("held at 0, as {reason}: {}", listed(columns.iter().map(|&j| encoded.column_name(j)))));
         }
     }
 
-    /// What the penalty multiplies a working coefficient by.
-    pub fn penalty_scale(&self, encoded: &Encoded, column: usize, standardize: bool) -> f64 {
-        self.summary.as_ref().filter(|_| standardize).map_or(1.0, |summary| summary.columns[column].penalty_scale())
-            * encoded.matrix.frame().of(column).1
-    }
-
-    fn penalise(&mut self, encoded: &Encoded, penalty: AppliedPenalty, applies: impl Fn(usize) -> bool + Sync) {
-        let AppliedPenalty { lambda, l1_ratio, standardize, .. } = penalty;
-        let strengths = |share: f64, power: i32| {
-            let strength = |j: usize| {
-                (lambda * share * self.penalty_scale(encoded, j, standardize).powi(power)).clamp(1e-300, 1e200)
-            };
-            crate::linalg::tabulate(self.problem.held.len(), |j| {
-                if j > 0 && share > 0.0 && applies(j - 1) { strength(j - 1) } else { 0.0 }
-            })
-        };
-        let (ridge, lasso) =
-            (strengths(1.0 - l1_ratio, 2), if l1_ratio > 0.0 { strengths(l1_ratio, 1) } else { Vec::new() });
-        (self.problem.ridge, self.problem.lasso, self.penalty) = (ridge, lasso, penalty);
-    }
-
-    /// Gives an unpenalised problem a single optimum, as far as single columns are in the way.
-    fn identify(&mut self, Task { encoded, engine, options, settings }: Task) -> Result<()> {
-        let (shape, summary) = (engine.shape(), self.summary.as_ref().expect("a summary"));
-        let mut separates: Vec<bool> =
-            summary.columns.iter().map(|column| column.separates(summary.all_classes)).collect();
+    /// Holds the reference levels and the aliased columns of an unpenalised problem.
+    pub fn identify(&mut self, task: Task, ranges: &ClassRanges) -> Result<Aliases> {
+        let Task { encoded, engine, sieve, options, settings } = task;
         // Without an intercept, the first column of levels takes its place.
         for factor in encoded.factors.iter().skip(usize::from(!options.intercept)) {
-            let usable = factor.columns.clone().filter(|&j| !separates[j]).min_by_key(|&j| Some(j) == factor.missing);
-            if let Some(reference) = factor.reference.or(usable) {
-                (self.problem.held[1 + reference], separates[reference]) = (true, false);
+            // Where the reference lacks a class, no other level has an estimate for it.
+            let rank = |&j: &usize| (Reverse(ranges.classes_with(j)), Some(j) == factor.missing);
+            if let Some(reference) = factor.reference.or_else(|| factor.columns.clone().min_by_key(rank)) {
+                self.problem.held[1 + reference] = true;
             }
         }
-        let mut separating: Vec<usize> = (0..shape.columns).filter(|&j| separates[j]).collect();
-        self.has_separating_columns = !separating.is_empty() && self.remedy == Remedy::None;
-        if self.remedy == Remedy::Allowed && !separating.is_empty() {
-            if shape.parameters() > MAX_EXACT_PARAMETERS {
-                self.remedy = Remedy::PenaliseAll;
-                return Ok(());
-            }
-            separating.sort_by_key(|&j| encoded.feature_of_column[j]);
-            let names: Vec<String> = separating.into_iter().map(|j| encoded.column_name(j)).collect();
-            self.notes.push(format!("separating columns are penalised as by --C 1 --standardize: {}", listed(&names)));
-            let penalty =
-                AppliedPenalty { lambda: 1.0 / shape.weight(), l1_ratio: 0.0, standardize: true, columns: Some(names) };
-            self.penalise(encoded, penalty, |j| separates[j]);
-        }
-
-        let mut order: Vec<usize> = (0..shape.columns).filter(|&j| !self.problem.held[1 + j]).collect();
-        order.sort_by_key(|&j| (!separates[j], encoded.feature_of_column[j]));
-        let (mut aliased, passes) = solve::aliased(engine, &self.problem, &order, settings)?;
-        aliased.retain(|&j| !self.problem.is_penalised(1 + j));
-        self.hold(encoded, &aliased, "other columns determine them");
-        self.passes += passes;
-        Ok(())
+        let mut order: Vec<usize> = (0..engine.shape().columns).filter(|&j| !self.problem.held[1 + j]).collect();
+        order.sort_by_key(|&j| encoded.feature_of_column[j]);
+        let aliases = solve::aliased(engine, sieve, &self.problem, &order, settings)?;
+        self.hold(encoded, &aliases.columns, "other columns determine them");
+        self.passes += aliases.passes;
+        Ok(aliases)
     }
 }
 

@@ -85,6 +85,9 @@ impl<'a, T: Real> Kernel<'a, T> for Multinomial<'a, T> {
         rows.load(span, self.request);
         linalg::add_product(view_mut(&mut rows.z, classes, height, CLASS_STRIDE), w, x.transpose(), Threads::One);
         self.add_sparse_logits(span, rows, &mut partial.columns.by_row);
+        if span.block.excluded.is_some() {
+            exclude_classes(span, rows, want);
+        }
         if let Want::LargestLogit = want {
             return partial.add_spread(rows.largest_spread());
         }
@@ -140,6 +143,19 @@ impl<'a, T: Real> Kernel<'a, T> for Multinomial<'a, T> {
             for piece in pieces {
                 linalg::add_scaled(1.0, &piece.curvature[which], &mut totals[1..first]);
                 sparse::add_component(&piece.sparse_curvature, 0, 1 + which, &mut totals[first..]);
+            }
+        }
+    }
+}
+
+/// An excluded class gets no probability, and adds nothing to the spread of the logits.
+fn exclude_classes<T: Real>(span: &Span, rows: &mut Rows<T>, want: Want) {
+    for (i, row) in span.rows.clone().enumerate() {
+        let of_label = rows.z[span.block.labels[row] as usize * CLASS_STRIDE + i];
+        let logit = if matches!(want, Want::LargestLogit) { of_label } else { T::of(-1e30) };
+        for (class, &is_excluded) in span.block.exclusions(row, rows.outputs()).iter().enumerate() {
+            if is_excluded != 0 {
+                rows.z[class * CLASS_STRIDE + i] = logit;
             }
         }
     }

@@ -4,7 +4,7 @@ use super::dense::{ROW_GROUP, Tile, padded};
 use super::draws::Draws;
 use super::gram;
 use super::link::{Rows, TILE_ROWS, Totals};
-use crate::engine::{Request, Sums, classes};
+use crate::engine::{Request, Sums, outer};
 use crate::linalg::{self, Symmetric};
 use crate::matrix::{Affine, Matrix, Order, Shape, Span};
 use crate::simd::{MAX_LANES, Real};
@@ -135,7 +135,7 @@ impl<'a> Pass<'a> {
         {
             sums.gram = gram::of_picks::<T>(self.matrix, &picks, gram, self.cancel)?;
         }
-        classes::complete::<T>(self.matrix, request, &mut sums, self.cancel)?;
+        outer::complete::<T>(self.matrix, request, &mut sums, self.cancel)?;
         Ok(sums)
     }
 

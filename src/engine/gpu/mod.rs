@@ -85,7 +85,8 @@ impl Gpu {
         let cards = shares
             .filter(|(_, rows)| !rows.is_empty())
             .map(|(context, rows)| Card::new(context, matrix.clone(), rows, tuning));
-        let fits = shape.outputs() == 1 || contexts.iter().all(takes_classes);
+        let excludes_classes = matrix.blocks().iter().any(|block| block.excluded.is_some());
+        let fits = shape.outputs() == 1 || (contexts.iter().all(takes_classes) && !excludes_classes);
         Ok(Self { cards: cards.collect::<Result<_>>()?, fits, host: Cpu::new(matrix.clone()), matrix })
     }
 
@@ -164,7 +165,7 @@ impl Engine for Gpu {
             return self.host.sums(requests, cancel);
         }
         for (request, sums) in requests.iter().zip(&mut totals) {
-            super::classes::complete::<f32>(&self.matrix, request, sums, cancel)?;
+            super::outer::complete::<f32>(&self.matrix, request, sums, cancel)?;
             if let Want::Sketch(_) = request.want {
                 sums.sketch = self.host.sketch(request, cancel)?;
             }

@@ -6,6 +6,8 @@
 /// A parameter at zero joins the working set once its gradient is this share of its L1 strength.
 pub const NEAR_LEAVING: f64 = 0.8;
 const MOST_ROUNDS: usize = 1_000;
+/// If they have gained under this share of what would end the fit, they were following rounding along a flat direction.
+const ROUNDING_SHARE: f64 = 1e-4;
 /// After this many rounds, few coordinates still move. Those whose move is over some share of the mean then get
 /// rounds of their own, between the whole ones.
 const PLAIN_ROUNDS: usize = 6;
@@ -70,7 +72,7 @@ pub fn minimise(matrix: &mut impl Quadratic, coordinates: &[Coordinate], stop: S
             }
         }
     }
-    Solved { step: search.step, gain: search.gain, is_truncated: true }
+    Solved { step: search.step, gain: search.gain, is_truncated: search.gain > ROUNDING_SHARE * stop.small_gain }
 }
 
 /// How much |value| grows with `change`, written so that a small change keeps its digits.

@@ -25,11 +25,12 @@ pub struct Hessian {
     /// As the engine gave it.
     pub gram: Symmetric,
     pub weight: f64,
+    is_centred: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Group {
-    members: usize,
+    pub members: usize,
     /// Sums of the members' exact diagonal entries.
     pub centred: f64,
     pub uncentred: f64,
@@ -74,7 +75,44 @@ impl Hessian {
             };
             group.trust = if group.diagonal < sampled { group.diagonal / sampled } else { 1.0 };
         }
-        Self { total: total / weight, mean, centred, group_of, groups, gram, weight }
+        Self { total: total / weight, mean, centred, group_of, groups, gram, weight, is_centred }
+    }
+
+    /// Whether the Gram matrix is the whole Hessian of many classes.
+    pub fn is_by_class(&self) -> bool {
+        self.gram.side > 1 + self.mean.len()
+    }
+
+    /// What parameter j's column is centred on, for the output whose intercept is at `first`.
+    pub fn mean_for(&self, first: usize, j: usize) -> f64 {
+        if !self.is_by_class() {
+            return self.mean[j - 1];
+        }
+        let total = self.gram.at(first, first);
+        if self.is_centred && total > 0.0 { self.gram.at(first, first + j) / total } else { 0.0 }
+    }
+
+    /// A parameter's entry on the diagonal, before centring. Each column must be a group of its own.
+    pub fn uncentred(&self, index: usize) -> f64 {
+        match index {
+            _ if self.is_by_class() => self.gram.at(index, index) / self.weight,
+            0 => self.total,
+            _ => self.groups[index - 1].uncentred,
+        }
+    }
+
+    /// The entry for two parameters with a ≤ b, given their means. Each column must be a group of its own.
+    pub fn centred_entry(&self, (a, mean_a): (usize, f64), (b, mean_b): (usize, f64)) -> f64 {
+        if !self.is_by_class() {
+            return match (a, b) {
+                (0, 0) => self.total,
+                (0, _) => 0.0,
+                _ => self.between(a - 1, b - 1),
+            };
+        }
+        let width = 1 + self.mean.len();
+        let with_b = |index: usize| self.gram.at(index, b) - mean_b * self.gram.at(index, b - b % width);
+        (with_b(a) - mean_a * with_b(a - a % width)) / self.weight
     }
 
     /// The centred entry for two groups, with a ≤ b.

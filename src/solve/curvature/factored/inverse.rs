@@ -2,8 +2,9 @@
 
 use super::hessian::Hessian;
 use crate::engine::Groups;
-use crate::linalg::{self, Cholesky, Symmetric, Threads, tabulate};
+use crate::linalg::{self, Cholesky, SparseVector, Symmetric, Threads, sparse_dot, tabulate};
 use crate::solve::Problem;
+use std::sync::Arc;
 
 /// Each is tried in turn on the unit diagonal, until rounding no longer makes the matrix indefinite.
 const JITTERS: [f64; 8] = [1e-15, 1e-14, 1e-13, 1e-11, 1e-7, 1e-6, 1e-4, 1e-2];
@@ -11,6 +12,7 @@ const JITTERS: [f64; 8] = [1e-15, 1e-14, 1e-13, 1e-11, 1e-7, 1e-6, 1e-4, 1e-2];
 pub enum Inverse {
     Columns(ColumnInverse),
     Classes(ClassInverse),
+    Subspace(SubspaceInverse),
 }
 
 impl Inverse {
@@ -19,6 +21,7 @@ impl Inverse {
         match self {
             Self::Columns(inverse) => inverse.solve(v),
             Self::Classes(inverse) => inverse.solve(v),
+            Self::Subspace(inverse) => inverse.solve(v),
         }
     }
 
@@ -27,6 +30,7 @@ impl Inverse {
         match self {
             Self::Columns(inverse) => inverse.smallest_pivot(),
             Self::Classes(inverse) => inverse.factor.as_ref().map_or(0.0, ScaledFactor::smallest_pivot),
+            Self::Subspace(inverse) => inverse.smallest_pivot(),
         }
     }
 }
@@ -36,15 +40,18 @@ fn reciprocal(value: f64) -> f64 {
     if reciprocal.is_finite() { reciprocal } else { 0.0 }
 }
 
-/// The factor of a matrix that has been scaled to sizes of 1. A size of zero holds its parameter.
+/// The factor of a matrix that has been scaled to sizes of 1. A parameter without a size is held.
 struct ScaledFactor {
     scale: Vec<f64>,
     factor: Cholesky,
+    /// Whether some parameter that is not held has no curvature at all.
+    is_flat: bool,
 }
 
 impl ScaledFactor {
-    fn new(sizes: &[f64], entry: impl Fn(usize, usize) -> f64 + Sync) -> Option<Self> {
-        let scale: Vec<f64> = sizes.iter().map(|&size| reciprocal(size).sqrt()).collect();
+    fn new(sizes: &[Option<f64>], entry: impl Fn(usize, usize) -> f64 + Sync) -> Option<Self> {
+        let scale: Vec<f64> = sizes.iter().map(|size| size.map_or(0.0, reciprocal).sqrt()).collect();
+        let is_flat = sizes.iter().flatten().any(|&size| reciprocal(size) == 0.0);
         for jitter in JITTERS {
             let scaled = Symmetric::from_rows(scale.len(), |a, row| {
                 for (b, out) in (a..).zip(row.iter_mut()) {
@@ -53,14 +60,14 @@ impl ScaledFactor {
                 row[0] = if scale[a] > 0.0 { row[0] + jitter } else { 1.0 };
             });
             if let Some(factor) = scaled.cholesky(Threads::for_side(scale.len())) {
-                return Some(Self { scale, factor });
+                return Some(Self { scale, factor, is_flat });
             }
         }
         None
     }
 
     fn smallest_pivot(&self) -> f64 {
-        self.factor.smallest_pivot()
+        if self.is_flat { 0.0 } else { self.factor.smallest_pivot() }
     }
 
     fn solve(&self, v: &mut [f64]) {
@@ -95,7 +102,7 @@ impl ClassInverse {
             lift[column[a]] = lift[column[a]].min(plain(a, a));
         }
         let entry = |a: usize, b: usize| plain(a, b) + if column[a] == column[b] { lift[column[a]] } else { 0.0 };
-        let size = |a: usize| if problem.held[column[a]] { 0.0 } else { entry(a, a) };
+        let size = |a: usize| (!problem.held[column[a]]).then(|| entry(a, a));
         Self { width, factor: ScaledFactor::new(&tabulate(gram.side, size), entry) }
     }
 
@@ -108,6 +115,45 @@ impl ClassInverse {
             let mean = v[j..].iter().step_by(self.width).sum::<f64>() / classes;
             for entry in v[j..].iter_mut().step_by(self.width) {
                 *entry -= mean;
+            }
+        }
+    }
+}
+
+/// V(VᵀHV)⁻¹Vᵀ, where V has the only directions in which θ may move.
+pub struct SubspaceInverse {
+    directions: Arc<[SparseVector]>,
+    factor: Option<ScaledFactor>,
+}
+
+impl SubspaceInverse {
+    /// `gram` is the Hessian of the summed loss, and `weight` is S.
+    pub fn new(gram: &mut Symmetric, directions: &Arc<[SparseVector]>, problem: &Problem, weight: f64) -> Self {
+        let diagonal = tabulate(gram.side, |a| gram.at(a, a));
+        for (a, ridge) in (0..gram.side).zip(problem.ridge.iter().cycle()) {
+            gram.row_mut(a)[0] += weight * ridge;
+        }
+        let reduced = gram.between(directions);
+        for (a, entry) in diagonal.into_iter().enumerate() {
+            gram.row_mut(a)[0] = entry;
+        }
+        let sizes = tabulate(reduced.side, |a| Some(reduced.at(a, a).max(0.0) / weight));
+        Self { directions: directions.clone(), factor: ScaledFactor::new(&sizes, |a, b| reduced.at(a, b) / weight) }
+    }
+
+    pub fn smallest_pivot(&self) -> f64 {
+        self.factor.as_ref().map_or(0.0, ScaledFactor::smallest_pivot)
+    }
+
+    pub fn solve(&self, v: &mut [f64]) {
+        let mut shares = Vec::from_iter(self.directions.iter().map(|direction| sparse_dot(direction, v)));
+        if let Some(factor) = &self.factor {
+            factor.solve(&mut shares);
+        }
+        v.fill(0.0);
+        for (direction, share) in self.directions.iter().zip(shares) {
+            for &(index, value) in direction {
+                v[index] += share * value;
             }
         }
     }
@@ -188,7 +234,7 @@ impl Coarse {
         let mut sizes = Vec::new();
         let mut diagonal_inverse = Vec::new();
         for (group, ridge) in hessian.groups.iter().zip(&ridges) {
-            sizes.push(group.uncentred + ridge);
+            sizes.push((group.members > 0).then_some(group.uncentred + ridge));
             diagonal_inverse.push(reciprocal(group.centred + ridge));
         }
         let factor = ScaledFactor::new(&sizes, |a, b| hessian.between(a, b) + if a == b { ridges[a] } else { 0.0 })?;

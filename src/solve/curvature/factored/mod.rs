@@ -1,5 +1,6 @@
 //! A Gram matrix that is formed and factorised. L-BFGS corrects it from step to step, so that one serves many passes.
 
+mod active_set;
 mod groups;
 mod hessian;
 mod inverse;
@@ -8,7 +9,7 @@ mod quadratic;
 
 pub use groups::{coarse_groups, coarse_side};
 pub use hessian::Hessian;
-pub use inverse::ColumnInverse;
+pub use inverse::{ColumnInverse, SubspaceInverse};
 
 use super::{Curvature, Limits, Order, Step};
 use crate::engine::{Gram, Groups, Want};
@@ -25,6 +26,8 @@ pub struct Factored {
     hessian: Hessian,
     /// `None` under L1, where columns are expected to repeat.
     inverse: Option<Inverse>,
+    /// Under L1, the smallest pivot of the parameters that were not zero in the last step.
+    pivot_of_support: f64,
     memory: Memory,
     /// S.
     weight: f64,
@@ -39,6 +42,7 @@ impl Factored {
             groups,
             hessian: Hessian::default(),
             inverse: None,
+            pivot_of_support: 1.0,
             memory: Memory::default(),
             weight,
             is_exact: false,
@@ -47,8 +51,9 @@ impl Factored {
     }
 
     fn factorise(&mut self, problem: &Problem) {
-        let width = problem.held.len();
-        self.inverse = Some(if self.hessian.gram.side > width {
+        self.inverse = Some(if let Some(directions) = &problem.directions {
+            Inverse::Subspace(SubspaceInverse::new(&mut self.hessian.gram, directions, problem, self.weight))
+        } else if self.hessian.is_by_class() {
             Inverse::Classes(ClassInverse::new(&self.hessian.gram, problem, self.weight))
         } else {
             Inverse::Columns(ColumnInverse::new(&self.hessian, problem))
@@ -99,7 +104,9 @@ impl Curvature for Factored {
 
     fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
         let Some(inverse) = &self.inverse else {
-            return quadratic::step(&self.hessian, &self.memory, point, problem, limits);
+            let (step, pivot) = quadratic::step(&self.hessian, &self.memory, point, problem, limits);
+            self.pivot_of_support = pivot;
+            return step;
         };
         let solve = |v: &mut [f64]| inverse.solve(v);
         let shrinkage = if self.has_overshot && !self.is_exact { self.memory.shrinkage(solve) } else { 1.0 };
@@ -115,7 +122,7 @@ impl Curvature for Factored {
     }
 
     fn smallest_pivot(&self) -> f64 {
-        self.inverse.as_ref().map_or(1.0, Inverse::smallest_pivot)
+        self.inverse.as_ref().map_or(self.pivot_of_support, Inverse::smallest_pivot)
     }
 
     fn forget(&mut self) -> bool {
