@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wlogit::engine::cpu::Cpu;
 use wlogit::engine::gpu::{Gpu, Tuning};
 use wlogit::engine::reference::Reference;
-use wlogit::engine::{Engine, Gram, Groups, Precision, Request, Sums, Want};
+use wlogit::engine::{Engine, Gram, Groups, LEAST_CURVATURE, Precision, Request, Sums, Want};
 use wlogit::matrix::{Block, Matrix, Sparse};
 use wlogit::{Cancel, Dense, Order};
 
@@ -67,10 +67,14 @@ fn allowance(matrix: &Arc<Matrix>, theta: &[f64], share: f64, rounding: f64) -> 
         allowed.loss += s * (share * loss + others(y) * blur);
         allowed.largest_logit = allowed.largest_logit.max(2.0 * blur);
         let h: f64 = (usize::from(binary)..p.len()).map(|k| s * p[k] * others(k)).sum();
+        let h = if binary { h.max(LEAST_CURVATURE * s * others(y)) } else { h };
+        let minority = block.minorities.as_ref().map_or(0.0, |minorities| minorities[row]);
+        allowed.loss += s * minority * (share * z[1].abs() + blur);
         for &(j, x) in &x {
             for (output, k) in (usize::from(binary)..p.len()).enumerate() {
                 let r = if k == y { others(k) } else { p[k] };
-                allowed.gradient[output * width + j] += s * x.abs() * (share * r + p[k] * others(k) * blur);
+                allowed.gradient[output * width + j] +=
+                    s * x.abs() * (share * (r + minority) + p[k] * others(k) * blur);
             }
             allowed.hx[j] += h * x.abs() * (share + blur);
             allowed.hxx[j] += h * x * x * (share + blur);
@@ -125,7 +129,10 @@ fn check_requests(matrix: &Arc<Matrix>, requests: &[Request], buffer_bytes: usiz
         let found = engine.sums(requests, &cancel).unwrap();
         for (number, found) in found.iter().enumerate() {
             let case = format!("{name}, {} × {}, request {number}", shape.rows, shape.columns);
-            assert_agree(found, &expected[number], &allowed[number], &case);
+            // An answer to this may leave the gradient out.
+            let is_left_out = matches!(requests[number].want, Want::Loss) && found.gradient.is_empty();
+            let gradient = if is_left_out { Vec::new() } else { expected[number].gradient.clone() };
+            assert_agree(found, &Sums { gradient, ..expected[number].clone() }, &allowed[number], &case);
         }
         assert_eq!(found, engine.sums(requests, &cancel).unwrap(), "{name} repeats bit for bit");
     }
@@ -152,9 +159,16 @@ pub fn detailed(mut problem: Problem) -> Problem {
 fn check_everything(matrix: &Arc<Matrix>, buffer_bytes: usize) {
     let theta = theta_for(matrix, 1.0);
     let sampled = Gram { rate: 1.5, seed: 3, softening: 0.5, ..Gram::EXACT };
-    let wants = [Want::Gradient, Want::Gram(Gram::EXACT), Want::Gram(sampled), Want::LargestLogit];
+    let wants = [
+        Want::Gradient,
+        Want::Gram(Gram::EXACT),
+        Want::Gram(sampled),
+        Want::LargestLogit,
+        Want::Scores(0.5),
+        Want::Loss,
+    ];
     for precision in [Precision::Single, Precision::Double] {
-        let requests = wants.iter().zip([Some(1), None, Some(2), Some(0)]);
+        let requests = wants.iter().zip([Some(1), None, Some(2), Some(0), Some(1), Some(2)]);
         let requests = requests.map(|(&want, held_out)| Request { held_out, precision, ..Request::new(&theta, want) });
         check_requests(matrix, &requests.collect::<Vec<_>>(), buffer_bytes);
     }
@@ -235,6 +249,43 @@ fn every_layout_and_type() {
 #[test]
 fn weights_offsets_folds_and_samples() {
     check_everything(&detailed(Problem::new(3, 9_000, 13)).matrix(13, 4_000, in_f32), 100_000);
+}
+
+/// The same matrix, with other facts about its rows.
+fn changed(matrix: &Matrix, change: impl Fn(&mut Block)) -> Arc<Matrix> {
+    let mut blocks = matrix.blocks().to_vec();
+    blocks.iter_mut().for_each(change);
+    matrix.with_blocks(blocks).into()
+}
+
+#[test]
+fn shares_of_trials_keep_their_digits_on_both_sides() {
+    let mut problem = detailed(Problem::new(3, 900, 5));
+    problem.offsets = Some(problem.y.iter().map(|&y| if y == 1 { 18.0 } else { -18.0 }).collect());
+    for largest in [0.5, 1e-8] {
+        let matrix = changed(&problem.matrix(5, 400, in_f32), |block| {
+            block.minorities =
+                Some(Vec::from_iter((0..block.rows()).map(|row| largest * (row % 5) as f64 / 4.0)).into());
+        });
+        let theta = theta_for(&matrix, 1.0);
+        check_requests(
+            &matrix,
+            &[Want::Gradient, Want::Scores(2.0)].map(|want| Request::new(&theta, want)),
+            usize::MAX,
+        );
+    }
+}
+
+#[test]
+fn classes_that_are_left_out_of_a_row() {
+    let problem = Problem { offsets: None, ..detailed(Problem::with(3, 700, 30, 5, 0.1)) };
+    for dense_columns in [2, 30] {
+        let matrix = changed(&problem.matrix(dense_columns, 300, in_f32), |block| {
+            let is_left_out = |cell: usize| cell % 7 < 2 && block.labels[cell / 5] as usize != cell % 5;
+            block.excluded = Some(Vec::from_iter((0..5 * block.rows()).map(|cell| u8::from(is_left_out(cell)))).into());
+        });
+        check_everything(&matrix, usize::MAX);
+    }
 }
 
 #[test]

@@ -131,6 +131,8 @@ fn the_column_that_separates_is_named() {
     let (Some(file), sandbox) = (public("tables/endometrial.csv"), Sandbox::new()) else { return };
     let model = sandbox.ok(&format!("train {file} --target HG --json")).says(&["\"NV\""]).json();
     assert_eq!(model["penalty"]["columns"], serde_json::json!(["NV"]));
+    // R's glm, as Agresti's Foundations of Linear and Generalized Linear Models prints it.
+    check(&sandbox, &format!("{file} --target HG"), &["intercept 4.305 1.637", "PI -0.042 0.044", "EH -2.903 0.846"]);
 }
 
 #[test]
@@ -181,11 +183,13 @@ fn one_of_three_irises_is_separated() {
     let (Some(file), sandbox) = (public("tables/iris.csv"), Sandbox::new()) else { return };
     for device in device_names() {
         sandbox.fails(&format!("train {file} --target last --lambda 0 --device {device}"), 3, &["separated"]);
-        let model = sandbox
-            .ok(&format!("train {file} --target last --device {device} --json"))
-            .says(&["separated", "--cv 5"])
-            .json();
-        assert!(model["standard_errors"].is_null() && model["path"]["folds"] == 5);
+        let model =
+            sandbox.ok(&format!("train {file} --target last --device {device} --json")).says(&["separated"]).json();
+        // R's fit of virginica against versicolor has a deviance of 11.899, and 18.286 for the petal's width.
+        assert_near(-2.0 * model["fit"]["log_likelihood"].as_f64().unwrap(), 11.899, 5e-4, "the deviance");
+        let widths = [1, 2].map(|class| model["coefficients"][class][3].as_f64().unwrap());
+        assert_near(widths[1] - widths[0], 18.286, 5e-4, "the petal's width");
+        assert_eq!(model["penalty"]["columns"], model["features"]);
     }
 }
 

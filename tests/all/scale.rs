@@ -154,3 +154,32 @@ fn workers_add_up_to_the_whole_table() {
         assert_all_near(&together.coefficients.concat(), &alone.coefficients.concat(), 1e-5, &together.fit.device);
     }
 }
+
+#[test]
+fn workers_find_the_same_separation() {
+    let sandbox = Sandbox::new();
+    let mut problem = Problem::with(3, 900, 3, 3, 1.0);
+    for (row, (x, &y)) in problem.x.iter_mut().zip(&problem.y).enumerate() {
+        x[2] = x[1] + 1e-5 * x[2];
+        x.extend([x[0] + f64::from(y == 1 && row % 9 == 0), f64::from(y != 2 && row % 11 == 0)]);
+    }
+    problem.weights = Some((0..900).map(|row| 0.5 + (row % 3) as f64).collect());
+    let text = problem.csv();
+    let open = |name: &str, keeps: &dyn Fn(usize) -> bool| {
+        let lines = text.lines().enumerate().filter(|&(line, _)| line == 0 || keeps(line));
+        sandbox.write(name, lines.map(|(_, line)| format!("{line}\n")).collect::<String>());
+        Source::open(&[sandbox.path(name)], None, &Default::default()).unwrap()
+    };
+    let columns = ColumnOptions { target: Some("y".into()), weights: Some("w".into()), ..ColumnOptions::default() };
+    let options = Options { columns, ..Options::default() };
+    let shards = [open("1", &|_| false), open("2", &|line| line < 200), open("3", &|line| line >= 200)];
+    let workers = InProcess(Vec::from(shards.map(|shard| Worker::new(shard, options.clone()))).into());
+    let whole = open("4", &|_| true);
+    let models =
+        [cluster::train(&whole, &workers, &options), wlogit::train(&whole, &options)].map(|fit| fit.unwrap().model);
+    assert_eq!(models[0].penalty.columns.as_deref().unwrap(), ["x0", "x3", "x4"]);
+    assert_all_near(&models[0].coefficients.concat(), &models[1].coefficients.concat(), 1e-5, "coefficients");
+    let errors = models.map(|model| model.standard_errors.unwrap().coefficients.concat());
+    let errors = errors.map(|errors| Vec::from_iter(errors.into_iter().map(|error| error.unwrap_or(0.0))));
+    assert_all_near(&errors[0], &errors[1], 1e-5, "errors");
+}

@@ -1,182 +1,172 @@
-//! Penalised fits that are nearly separated, as real pictures, embeddings and text are.
+//! Data that has no finite optimum: what keeps its estimate, and what has none.
 
-use crate::support::{Problem, Rng, Sandbox, assert_near, devices, duality_gap, numbers};
-use wlogit::{Device, Form, Model, Options, Penalty, Status};
-
-/// Each class is a cloud around its own centre, and a hundredth of the labels are wrong.
-fn clusters(rows: usize, columns: usize, classes: usize) -> Problem {
-    let mut rng = Rng(2);
-    let centres: Vec<_> = (0..classes).map(|_| rng.normals(columns, 0.5)).collect();
-    let mut problem = Problem::with(1, rows, columns, classes, 1.0);
-    for (row, (x, y)) in problem.x.iter_mut().zip(&mut problem.y).enumerate() {
-        *y = if row % 100 == 99 { rng.below(classes) } else { row % classes };
-        for (x, centre) in x.iter_mut().zip(&centres[row % classes]) {
-            *x = f64::from((*x + centre) as f32);
-        }
-    }
-    problem
-}
-
-/// Rows of unit length, with a few common words and many rare ones. Each class favours its own.
-fn texts(rows: usize, words: usize, classes: usize) -> Problem {
-    let mut rng = Rng(3);
-    let mut problem = Problem { x: Vec::new(), y: Vec::new(), classes, weights: None, offsets: None };
-    for row in 0..rows {
-        let mut x = vec![0.0; words];
-        for position in 0..16 {
-            let rank = (words as f64).powf(rng.uniform()) as usize;
-            x[(rank + if position < 3 { 37 * (row % classes) } else { 0 }) % words] = 0.25;
-        }
-        problem.x.push(x);
-        problem.y.push(row % classes);
-    }
-    problem
-}
+use crate::support::{Problem, Rng, Sandbox, assert_all_near, assert_near, device_names, devices, numbers, theta_of};
+use serde_json::json;
+use wlogit::{Model, Options, Penalty, Status};
 
 fn fit(problem: &Problem, is_sparse: bool, options: &Options) -> Model {
-    let model = wlogit::train(&problem.source(is_sparse), options).unwrap().model;
-    assert_eq!(model.fit.status, Status::Converged, "{:?}", model.fit);
-    model
+    wlogit::train(&problem.source(is_sparse), options).unwrap().model
 }
 
-/// The default tolerance on every device, against a tight fit that the duality gap vouches for.
-fn check(problem: &Problem, is_sparse: bool, c: f64, l1_ratio: f64, form: Form, most_passes: f64) {
-    let options = Options { penalty: Penalty::C(c), l1_ratio, device: Device::Cpu, ..Options::default() };
-    let tight = fit(problem, is_sparse, &Options { tolerance: 1e-13, ..options.clone() });
-    let gap = duality_gap(problem, &tight, c, l1_ratio);
-    assert!(gap < 1e-7, "the gap is {gap}");
-    for device in devices() {
-        // Without the finish in f64, small data takes the way of large data.
-        let model = fit(problem, is_sparse, &Options { f64_finish: false, device: device.clone(), ..options.clone() });
-        assert_near(model.fit.objective, tight.fit.objective, 1e-6 * tight.fit.objective, &model.fit.device);
-        if device == Device::Cpu {
-            assert!(model.fit.forms.contains(&form) && model.fit.passes <= most_passes, "{:?}", model.fit);
-        }
-    }
+/// 8 of 400 unexposed patients die, 1 of 50 exposed, and all 10 who are exposed and in intensive care.
+fn patients(code: fn(u8) -> u8) -> String {
+    let groups = [(0, 0, 0, 392), (0, 0, 1, 8), (1, 0, 0, 49), (1, 0, 1, 1), (1, 1, 1, 10)];
+    let lines = groups.map(|(exposed, care, died, rows)| format!("{exposed},{},{died}\n", code(care)).repeat(rows));
+    "exposed,care,died\n".to_owned() + &lines.concat()
 }
 
 #[test]
-fn dense_rows_with_many_classes() {
-    check(&clusters(1_500, 200, 30), false, 1.0, 0.0, Form::SubspaceSketch, 30.0);
-    check(&clusters(3_000, 40, 20), false, 10.0, 0.0, Form::BlockSketch, 40.0);
-    check(&clusters(600, 40, 8), false, 1.0, 0.5, Form::ColumnSketch, 30.0);
-}
-
-#[test]
-fn columns_that_are_all_but_constant_or_in_huge_units() {
-    let mut problem = clusters(1_500, 100, 30);
-    problem.map_column(3, |x| x * 2f64.powi(-110));
-    problem.map_column(4, |x| x * 64.0);
-    check(&problem, false, 1.0, 0.0, Form::BlockSketch, 35.0);
-}
-
-#[test]
-fn sparse_rows_with_two_classes_and_many() {
-    for classes in [2, 3, 20] {
-        check(&texts(800, 12_000, classes), true, 30.0, 0.0, Form::DualAscent, 30.0);
-    }
-    check(&texts(800, 12_000, 2), true, 30.0, 0.9, Form::ColumnSketch, 30.0);
-    check(&texts(800, 2_000, 5), true, 30.0, 0.9, Form::ColumnSketch, 30.0);
-}
-
-/// Dual ascent cannot settle a column that every row has in large units.
-#[test]
-fn newton_takes_over_from_dual_ascent() {
-    let mut problem = texts(800, 4_000, 4);
-    for (row, x) in problem.x.iter_mut().enumerate() {
-        x[0] = (row % 97) as f64;
-    }
-    let options = Options { penalty: Penalty::C(3.0), device: Device::Cpu, tolerance: 1e-13, ..Options::default() };
-    let tight = fit(&problem, true, &options);
-    assert!(duality_gap(&problem, &tight, 3.0, 0.0) < 1e-7);
-    let model = fit(&problem, true, &Options { tolerance: 1e-6, f64_finish: false, ..options });
-    assert!(model.fit.forms[0] == Form::DualAscent && model.fit.forms.len() > 1, "{:?}", model.fit);
-    assert_near(model.fit.objective, tight.fit.objective, 1e-6 * tight.fit.objective, "the objective");
-}
-
-#[test]
-fn a_huge_sparse_row_does_not_end_the_fit_early() {
-    for classes in [2, 4] {
-        let mut problem = texts(800, 12_000, classes);
-        problem.x[5] = problem.x[6].iter().map(|x| x * 2f64.powi(16)).collect();
-        let options = Options { penalty: Penalty::C(1.0), device: Device::Cpu, ..Options::default() };
-        let tight = fit(&problem, true, &Options { device: Device::Reference, ..options.clone() });
-        assert_near(
-            fit(&problem, true, &options).fit.objective,
-            tight.fit.objective,
-            1e-6 * tight.fit.objective,
-            classes,
-        );
-        // This is the way of large data, but with f64 forbidden it may stall on such a row.
-        let found = wlogit::train(&problem.source(true), &Options { f64_finish: false, ..options }).unwrap().model.fit;
-        let is_right = (found.objective / tight.fit.objective - 1.0).abs() <= 1e-6;
-        assert!(found.forms.len() > 1 && (is_right || found.status != Status::Converged), "{found:?}");
-    }
-}
-
-/// The reference engine has no rows to lend, so it goes by Newton's method.
-#[test]
-fn dual_ascent_keeps_weights_offsets_trials_and_folds() {
+fn the_other_terms_absorb_nothing_of_a_separating_flag_however_it_is_coded() {
     let sandbox = Sandbox::new();
-    let mut rng = Rng(6);
-    let mut text = String::from("a,b,c,w,o,n,k,y\n");
-    for _ in 0..6_000 {
-        let [a, b, c] = [1_500, 1_500, 5].map(|levels| rng.below(levels));
-        let successes = (a % 3 + c % 2 + rng.below(2)).min(4);
-        let [weight, offset] = [rng.below(3), rng.below(2)];
-        text += &format!("a{a},b{b},c{c},{weight},{offset},4,{successes},{}\n", u8::from(successes > 2));
-    }
-    sandbox.write("d.csv", text);
-    for flags in ["-t y --weights w --offset o --C 5", "-t k --trials n --C 2 --no-intercept", "-t y --cv 3"] {
-        let [dual, newton] = ["cpu", "reference"]
-            .map(|device| sandbox.json(&format!("train d.csv --features a,b,c {flags} --device {device}")));
-        assert_eq!(dual["fit"]["forms"][0], "dual_ascent");
-        let objective = numbers(&newton["fit"]["objective"])[0];
-        assert_near(numbers(&dual["fit"]["objective"])[0], objective, 1e-8 * objective, flags);
-        // The finish in f64 must have had nothing left to do.
-        assert_near(numbers(&dual["fit"]["history"])[0], objective, 1e-6 * objective, flags);
-        if !dual["path"].is_null() {
-            for (found, expected) in numbers(&dual["path"]["log_loss"]).iter().zip(numbers(&newton["path"]["log_loss"]))
-            {
-                assert_near(*found, expected, 5e-3 * expected, "the held-out loss");
+    // Woolf's formula, and the likelihood of 9 deaths in 450.
+    let error = f64::sqrt(1.0 / 392.0 + 1.0 / 8.0 + 1.0 / 49.0 + 1.0);
+    let supremum = 9.0 * 0.02f64.ln() + 441.0 * 0.98f64.ln();
+    let codes: [fn(u8) -> u8; 3] = [|care| care, |care| 1 - care, |care| 1 + care];
+    for (number, code) in codes.into_iter().enumerate() {
+        sandbox.write("d.csv", patients(code));
+        for device in device_names().into_iter().chain(["reference"]) {
+            let train = format!("train d.csv -t died --device {device} --json");
+            let model = sandbox.ok(&train).says(&["10 rows", "\"care\""]).json();
+            let unpenalised = sandbox.fails(&format!("{train} --lambda 0"), 3, &["separated", "\"care\""]).json();
+            assert_eq!(
+                (&model["penalty"]["columns"], &model["fit"]["status"]),
+                (&json!(["care"]), &json!("converged"))
+            );
+            assert_eq!(
+                (&unpenalised["penalty"]["lambda"], &unpenalised["fit"]["status"]),
+                (&json!(0.0), &json!("separated"))
+            );
+            assert_near(numbers(&unpenalised["fit"]["log_loss"])[0], -supremum / 460.0, 1e-8, "the loss");
+            for model in [&model, &unpenalised] {
+                let errors = &model["standard_errors"];
+                assert_near(numbers(&model["coefficients"])[0], 0.0, 1e-8, "the odds ratio is 1");
+                assert_near(numbers(&errors["coefficients"][0][0])[0], error, 1e-8, "its error");
+                assert_near(numbers(&model["fit"]["log_likelihood"])[0], supremum, 1e-8, "the supremum");
+                assert!(errors["coefficients"][0][1].is_null());
+                // The intercept is that of the other rows only if they have 0.
+                assert_eq!(errors["intercepts"][0].is_null(), number > 0);
+            }
+            if number < 2 {
+                let effect = numbers(&model["coefficients"])[1].abs();
+                assert_near(effect, 6.25 * 10.0 / (1.0 + effect.exp() / 49.0), 1e-7, "the optimum under the prior");
             }
         }
     }
 }
 
-#[test]
-fn a_path_ends_once_the_held_out_loss_has_turned_unless_its_values_were_given() {
-    let problem = Problem::new(5, 60, 40);
-    let path = |candidates| {
-        let options = Options { penalty: Penalty::CrossValidated { folds: 5, candidates }, ..Options::default() };
-        fit(&problem, false, &options).path.unwrap()
-    };
-    let cut = path(Vec::new());
-    let [.., last] = cut.log_loss[..] else { panic!("an empty path") };
-    assert!(cut.lambdas.len() < 20 && cut.chosen + 2 < cut.lambdas.len() && last > cut.log_loss[cut.chosen], "{cut:?}");
-    assert_eq!(path(Vec::from_iter((-4..8).map(|power| 10f64.powi(power)))).lambdas.len(), 12);
+/// No single column separates: x3 − x0 is 0, or else has the sign of the label.
+fn separated_by_a_difference(rows: usize) -> (Problem, impl Fn(usize) -> bool) {
+    let mut problem = Problem::new(7, rows, 3);
+    let is_separated = |row: usize| row.is_multiple_of(7);
+    for (row, (x, &y)) in problem.x.iter_mut().zip(&problem.y).enumerate() {
+        let difference = if is_separated(row) { (y as f64 - 0.5) * (1 + row % 3) as f64 } else { 0.0 };
+        x.push(x[0] + difference);
+    }
+    (problem, is_separated)
 }
 
-/// Every row of a small model and every piece of a large one.
 #[test]
-fn coefficients_read_back_exactly_however_many_they_are() {
-    let mut model =
-        fit(&Problem::with(1, 50, 2, 3, 1.0), false, &Options { penalty: Penalty::C(1.0), ..Options::default() });
-    for width in [0, 1, 8_192, 8_193, 100_000] {
-        model.coefficients = (0..3).map(|class| Rng(class).normals(width, 1e-3)).collect();
-        let mut json = Vec::new();
-        model.write_json(&mut json).unwrap();
-        assert_eq!(Model::from_json(&json, "the model").unwrap(), model);
+fn what_the_other_rows_determine_is_their_optimum() {
+    for (rows, is_sparse, gap) in [(700, false, 1.0), (700, true, 1.0), (700, false, 1e-6), (280_000, false, 1.0)] {
+        let (mut problem, is_separated) = separated_by_a_difference(rows);
+        for x in &mut problem.x {
+            x[2] = x[1] + gap * x[2];
+        }
+        let mut rest = problem.part(|row| !is_separated(row));
+        for x in &mut rest.x {
+            x.pop();
+        }
+        let optimum = rest.optimum(&[0.0; 3]);
+        let errors = fit(&rest, false, &Options::default()).standard_errors.unwrap().coefficients.concat();
+        for device in devices() {
+            let model = fit(&problem, is_sparse, &Options { device, ..Options::default() });
+            assert_eq!(model.fit.status, Status::Converged);
+            assert_eq!(model.penalty.columns.as_deref().unwrap(), ["1", "4"]);
+            assert_all_near(&[model.fit.log_likelihood], &[-optimum.objective * rest.y.len() as f64], 1e-6, rows);
+            assert_all_near(&[model.fit.log_loss], &[problem.objective_of(&model, &[])], 1e-8, "the model's own loss");
+            let w = &model.coefficients[0];
+            let found = model.standard_errors.unwrap().coefficients.concat();
+            assert_eq!((found[0], found[3]), (None, None));
+            for (j, estimate) in [w[0] + w[3], w[1], w[2]].into_iter().enumerate() {
+                assert_near(estimate, optimum.theta[1 + j], 0.01 * errors[j].unwrap(), j);
+            }
+            assert_all_near(
+                &[found[1].unwrap(), found[2].unwrap()],
+                &[errors[1].unwrap(), errors[2].unwrap()],
+                1e-4,
+                rows,
+            );
+        }
     }
 }
 
-/// The rare level is penalised first. That must not hide that x separates the rest.
 #[test]
-fn separation_is_seen_beside_a_penalised_column() {
+fn a_class_that_a_level_lacks_costs_only_that_coefficient() {
+    let sandbox = Sandbox::new();
+    let cells = [("u,a", 4), ("u,b", 2), ("u,c", 6), ("v,a", 3), ("v,c", 9)];
+    let model = sandbox
+        .write("d.csv", "g,y\n".to_owned() + &cells.map(|(cell, rows)| format!("{cell}\n").repeat(rows)).concat())
+        .json("train d.csv -t y");
+    assert_eq!(model["penalty"]["columns"], json!(["g=v"]));
+    let errors = &model["standard_errors"]["coefficients"];
+    assert!(errors[1][1].is_null());
+    assert_near(numbers(&model["coefficients"][2][1])[0], 2f64.ln(), 1e-8, "(9/3) / (6/4)");
+    assert_near(numbers(&errors[2][1])[0], f64::sqrt(1.0 / 9.0 + 1.0 / 3.0 + 1.0 / 6.0 + 1.0 / 4.0), 1e-8, "Woolf");
+    let supremum: f64 = cells.iter().map(|&(_, rows)| rows as f64 * (rows as f64 / 12.0).ln()).sum();
+    assert_near(numbers(&model["fit"]["log_likelihood"])[0], supremum, 1e-9, "each level's own shares");
+}
+
+#[test]
+fn a_flag_is_seen_among_many_classes_and_in_a_model_too_large_to_resolve() {
+    for (classes, columns, rows) in [(70, 1, 4_200), (70, 80, 700)] {
+        let mut problem = Problem::new(3, rows, columns);
+        let mut rng = Rng(4);
+        problem.classes = classes;
+        for (row, (x, y)) in problem.x.iter_mut().zip(&mut problem.y).enumerate() {
+            *y = row % classes;
+            x.push(if *y != 65 && rng.below(2) == 0 { 1.0 } else { 2.0 });
+        }
+        let trained = wlogit::train(&problem.source(false), &Options::default()).unwrap();
+        assert!(trained.model.fit.status == Status::Converged && trained.model.penalty.lambda > 0.0);
+        if columns == 1 {
+            assert_eq!(trained.model.penalty.columns.unwrap(), ["2"]);
+            let errors = trained.model.standard_errors.unwrap().coefficients;
+            assert!((1..classes).all(|class| errors[class][1].is_none() == (class == 65)));
+        } else {
+            assert!(trained.notes.concat().contains("too large") && trained.model.standard_errors.is_none());
+        }
+    }
+}
+
+#[test]
+fn separation_of_all_rows_is_seen_beside_a_rare_level() {
     let sandbox = Sandbox::new();
     let row = |i: usize| format!("{i},{},{}\n", if i >= 37 { "rare" } else { ["a", "b"][i % 2] }, u8::from(i >= 20));
     sandbox.write("d.csv", "x,g,y\n".to_owned() + &(0..40).map(|i| row(i * 7 % 40)).collect::<String>());
-    let model = sandbox.json("train d.csv --target y --features x,g");
+    let model = sandbox.ok("train d.csv --target y --features x,g --json").says(&["every column is penalised"]).json();
     assert_eq!(model["fit"]["status"], "converged");
-    assert!(model["penalty"]["columns"].is_null() && numbers(&model["fit"]["passes"])[0] < 200.0, "{model}");
+    assert!(model["penalty"]["columns"].is_null() && model["standard_errors"].is_null());
+}
+
+#[test]
+fn offsets_that_predict_the_labels_are_no_separation() {
+    let mut problem = Problem::new(5, 200, 2);
+    problem.offsets = Some(problem.y.iter().map(|&y| if y == 1 { 12.0 } else { -12.0 }).collect());
+    let (source, columns) = problem.table(&[]);
+    for penalty in [Penalty::WhereNeeded, Penalty::Lambda(0.0)] {
+        let model =
+            wlogit::train(&source, &Options { columns: columns.clone(), penalty, ..Options::default() }).unwrap().model;
+        assert_eq!((model.fit.status, model.penalty.lambda), (Status::Converged, 0.0));
+        assert_all_near(&theta_of(&model), &problem.optimum(&[0.0; 2]).theta, 1e-6, "θ");
+    }
+}
+
+#[test]
+fn a_row_whose_trials_went_both_ways_is_not_separated() {
+    let sandbox = Sandbox::new();
+    let train = |last: u64| {
+        sandbox.write("d.csv", format!("x,k,n\n0,3,10\n1,{last},1000000000\n")).json("train d.csv -t k --trials n")
+    };
+    assert_eq!(train(1_000_000_000)["penalty"]["columns"], json!(["x"]));
+    assert_all_near(&numbers(&train(999_999_999)["coefficients"]), &[(999_999_999.0f64 * 7.0 / 3.0).ln()], 1e-7, "x");
 }

@@ -97,18 +97,15 @@ fn constant_and_determined_columns_are_held_at_zero() {
 }
 
 #[test]
-fn a_separating_level_is_named_and_penalised_alone() {
+fn a_separating_level_is_named_and_is_not_the_reference() {
     let sandbox = Sandbox::new();
     sandbox.write("d.csv", counts(&[("a", 0, 2), ("b", 30, 10), ("c", 10, 30)]));
-    let model = sandbox.ok("train d.csv --target y --json").says(&["penalised", "\"g=a\""]).json();
+    let model = sandbox.ok("train d.csv --target y --json").says(&["2 rows", "no estimate", "\"g=a\""]).json();
     assert_eq!((&model["penalty"]["columns"], &model["fit"]["status"]), (&json!(["g=a"]), &json!("converged")));
-    // The reference is b, and at C = 1 the coefficient equals the sum of its rows' residuals.
+    // The reference is b. Under the prior, the coefficient is 2.5² times the sum of its rows' residuals.
     let (w, b) = (numbers(&model["coefficients"]), numbers(&model["intercepts"])[0]);
-    assert_near(w[0], 2.0 / (1.0 + (b + w[0]).exp()), 1e-8, "optimality");
-    assert_all_near(&[w[1], b + w[2]], &[0.0, 3f64.ln()], 1e-8, "the others");
-    let model = sandbox.fails("train d.csv --target y --lambda 0 --json", 3, &["separated"]).json();
-    assert_all_near(&numbers(&model["coefficients"])[1..], &[0.0, 9f64.ln()], 1e-6, "the others converge");
-    assert!(model["standard_errors"].is_null());
+    assert_near(w[0], 6.25 * 2.0 / (1.0 + (b + w[0]).exp()), 1e-8, "optimality");
+    assert_all_near(&[w[1], b, w[2]], &[0.0, -3f64.ln(), 9f64.ln()], 1e-8, "the others");
 }
 
 #[test]
@@ -311,7 +308,7 @@ fn held_out_rows_are_unseen_in_training() {
     let [table, sparse] =
         ["d.csv --target y -o m.json", "d.svm"].map(|data| sandbox.json(&format!("train {data} --holdout 0.25")));
     let [kept, held] = [&table["fit"]["rows"], &table["holdout"]["rows"]].map(|rows| numbers(rows)[0]);
-    assert!(kept + held == 90_000.0 && (held - 22_500.0).abs() < 500.0, "{kept} and {held}");
+    assert!(kept + held == 90_000.0 && (held - 22_500.0).abs() < 2.0, "{kept} and {held}");
     assert_eq!(
         (&table["fit"]["rows"], &table["holdout"]["confusion"]),
         (&sparse["fit"]["rows"], &sparse["holdout"]["confusion"])

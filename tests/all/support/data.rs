@@ -1,9 +1,10 @@
 //! Seeded problems.
 
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use std::sync::Arc;
 use wlogit::matrix::{Block, Matrix, Sparse};
 use wlogit::read::ArrayPart;
-use wlogit::{Array, Dense, Labels, Order, Source};
+use wlogit::{Array, ColumnOptions, Dense, Labels, Order, Source};
 
 /// SplitMix64.
 pub struct Rng(pub u64);
@@ -127,6 +128,40 @@ impl Problem {
             weights,
             ..Array::dense(dense, Some(labels))
         })
+    }
+
+    /// As a table with the columns x0, x1, … and y, then w and o if there are weights and offsets, then `more`.
+    pub fn table(&self, more: &[(&str, Vec<f64>)]) -> (Source, ColumnOptions) {
+        let column = |j: usize| (format!("x{j}"), self.x.iter().map(|row| row[j]).collect());
+        let mut columns: Vec<(String, Vec<f64>)> = (0..self.columns()).map(column).collect();
+        let features = columns.iter().map(|(name, _)| name.clone()).collect();
+        columns.push(("y".into(), self.y.iter().map(|&y| y as f64).collect()));
+        let mut add = |name: &str, values: Option<&Vec<f64>>| {
+            columns.push((name.into(), values?.clone()));
+            Some(name.to_owned())
+        };
+        let weights = add("w", self.weights.as_ref());
+        let offset = add("o", self.offsets.as_ref());
+        for (name, values) in more {
+            add(name, Some(values));
+        }
+        let arrays = columns.into_iter().map(|(name, values)| (name, Arc::new(Float64Array::from(values)) as ArrayRef));
+        let batch = RecordBatch::try_from_iter(arrays).unwrap();
+        let source = Source::from_arrow(batch.schema(), vec![batch], &Default::default()).unwrap();
+        (source, ColumnOptions { target: Some("y".into()), features, weights, offset, ..ColumnOptions::default() })
+    }
+
+    /// Only some of the rows.
+    pub fn part(&self, keeps: impl Fn(usize) -> bool) -> Self {
+        let rows = Vec::from_iter((0..self.y.len()).filter(|&row| keeps(row)));
+        let of_rows = |values: &Vec<f64>| rows.iter().map(|&row| values[row]).collect();
+        Self {
+            x: rows.iter().map(|&row| self.x[row].clone()).collect(),
+            y: rows.iter().map(|&row| self.y[row]).collect(),
+            classes: self.classes,
+            weights: self.weights.as_ref().map(of_rows),
+            offsets: self.offsets.as_ref().map(of_rows),
+        }
     }
 
     /// As text, with the columns x0, x1, … and y, then w and o if there are weights and offsets.

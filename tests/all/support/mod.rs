@@ -7,6 +7,7 @@ mod sandbox;
 
 pub use data::{Problem, Rng};
 pub use duality::duality_gap;
+pub use oracle::{Strengths, theta_of};
 pub use sandbox::{Run, Sandbox, npy, numbers};
 
 use std::io::Write;
