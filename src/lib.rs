@@ -48,7 +48,6 @@
 
 #![warn(missing_docs)]
 
-#[macro_export]
 mod cancel;
 #[doc(hidden)]
 pub mod cli;
