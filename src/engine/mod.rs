@@ -26,8 +26,8 @@ use crate::matrix::{Draw, Matrix, Shape};
 use crate::{Cancel, Result};
 use std::sync::Arc;
 
-/// With two classes, h is at least this share of a misclassified row's |r|. Far from its label, where an offset may put
-/// it, a row would otherwise pull with no curvature, and leave Newton's method without a step.
+/// With two classes, h is at least this share of a misclassified row's |r|. In the whole Hessian of many, the label's p is
+/// at least this. A row far from its label would otherwise pull with no curvature, and leave Newton's method no step.
 pub const LEAST_CURVATURE: f64 = 1e-9;
 
 /// Something that can sum over the rows of a matrix.

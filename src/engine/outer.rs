@@ -2,7 +2,7 @@
 //! Every engine but the reference gets them from the host.
 
 use super::wide_rows::{WideRows, for_each_run};
-use super::{Cancel, Request, Sums, Want, softening};
+use super::{Cancel, LEAST_CURVATURE, Request, Sums, Want, softening};
 use crate::Result;
 use crate::linalg::{self, Symmetric, Threads};
 use crate::matrix::{Matrix, Shape, Span};
@@ -227,8 +227,9 @@ fn factors(request: &Request, rows: &WideRows, exp_limit: f64) -> Vec<f64> {
                 weight / unit
             }
             // Σp exceeds 1 where the label's p has been raised.
-            Want::Gram(gram) if gram.softening > 0.0 && u.iter().any(|&other| other > u[label]) => {
+            Want::Gram(gram) if u.iter().any(|&other| other > u[label]) => {
                 let extra = gram.softening * softening::extra_probability(u[label]);
+                let extra = extra.max(LEAST_CURVATURE - u[label]);
                 u[label] += extra;
                 (weight / (1.0 + extra)).sqrt()
             }

@@ -117,6 +117,7 @@ impl Reference {
                 let is_misclassified = p.iter().any(|&other| other > p[label]);
                 let margin = f64::min(-p[label].ln(), 60.0);
                 let extra = if is_misclassified { gram.softening * q[label] / (1.0 + margin) } else { 0.0 };
+                let extra = extra.max(LEAST_CURVATURE - p[label]);
                 let weight = |k: usize| if k == label { p[k] + extra } else { p[k] };
                 let others = |k: usize| if k == label { q[k] } else { q[k] + extra };
                 for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {

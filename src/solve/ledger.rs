@@ -109,7 +109,11 @@ impl Ledger {
             spent_on_rung: self.spent_on_rung,
             spent_since_build: self.build.spent,
             expected: steps_left * proposal.work,
-            is_stale: is_cheap_newton || proposal.is_unsteady || has_drifted,
+            // The exact Hessian can only fall short by age.
+            is_stale: is_cheap_newton
+                || (proposal.form == Form::Exact && overshoots)
+                || proposal.is_unsteady
+                || has_drifted,
             is_understated: overshoots || (is_near && proposal.understatement > UNDERSTATED),
         }
     }

@@ -11,6 +11,8 @@ const JITTERS: [f64; 4] = [0.0, 1e-15, 1e-14, 1e-13];
 pub struct Covariance {
     /// The parameter of each row of R, and what it was scaled by.
     kept: Vec<(usize, f64)>,
+    /// Those without any information, since all rows that bear on them are certain.
+    flat: Vec<(usize, f64)>,
     root: Symmetric,
     /// R(RᵀMR), row by row.
     filling: Option<Vec<f64>>,
@@ -19,10 +21,8 @@ pub struct Covariance {
 impl Covariance {
     /// `estimated` is in ascending order. Returns `None` if the information is singular on them.
     pub fn new(information: &Symmetric, estimated: &[usize]) -> Option<Self> {
-        let kept = Vec::from_iter(estimated.iter().map(|&index| (index, information.at(index, index).powf(-0.5))));
-        if kept.iter().any(|(_, scale)| !scale.is_finite()) {
-            return None;
-        }
+        let scaled = estimated.iter().map(|&index| (index, information.at(index, index).powf(-0.5)));
+        let (kept, flat): (Vec<_>, Vec<_>) = scaled.partition(|(_, scale)| scale.is_finite());
         let factor = JITTERS.into_iter().find_map(|jitter| {
             let scaled = Symmetric::from_rows(kept.len(), |a, row| {
                 for (entry, &(other, scale)) in row.iter_mut().zip(&kept[a..]) {
@@ -33,7 +33,7 @@ impl Covariance {
             scaled.cholesky(Threads::for_side(kept.len()))
         });
         let root = factor?.inverse_factor();
-        Some(Self { kept, root, filling: None })
+        Some(Self { kept, flat, root, filling: None })
     }
 
     /// Makes it the sandwich with M = unit²·squares.
@@ -57,12 +57,15 @@ impl Covariance {
         self.filling = Some(next);
     }
 
-    /// The standard error of Σ factor·θ[index].
-    pub fn deviation(&self, terms: &[(usize, f64)]) -> f64 {
+    /// The standard error of Σ factor·θ[index], if it is finite.
+    pub fn deviation(&self, terms: &[(usize, f64)]) -> Option<f64> {
         let side = self.kept.len();
         let mut image = vec![0.0; side];
         let mut filled = vec![0.0; side];
         for &(index, factor) in terms {
+            if self.flat.binary_search_by_key(&index, |flat| flat.0).is_ok() {
+                return None;
+            }
             let Ok(row) = self.kept.binary_search_by_key(&index, |kept| kept.0) else { continue };
             let factor = factor * self.kept[row].1;
             add_scaled(factor, self.root.row(row), &mut image[row..]);
@@ -70,6 +73,7 @@ impl Covariance {
                 add_scaled(factor, &filling[row * side..], &mut filled);
             }
         }
-        dot(&image, if self.filling.is_some() { &filled } else { &image }).abs().sqrt()
+        let variance = dot(&image, if self.filling.is_some() { &filled } else { &image }).abs();
+        variance.is_finite().then(|| variance.sqrt())
     }
 }

@@ -96,7 +96,8 @@ pub fn standard_errors(task: Task, search: Search, limit: Option<&Limit>, soluti
 
     let combinations = reported_parameters(task, search);
     let is_determined = limit.map_or_else(|| vec![true; combinations.len()], |limit| limit.determines(&combinations));
-    let error =
-        |index: usize| (is_reported(index) && is_determined[index]).then(|| covariance.deviation(&combinations[index]));
+    let error = |index: usize| {
+        if is_reported(index) && is_determined[index] { covariance.deviation(&combinations[index]) } else { None }
+    };
     Ok(Ok((0..combinations.len()).map(error).collect()))
 }

@@ -10,7 +10,7 @@ from scipy import linalg, optimize, sparse, special
 # Pairs that join the linear programme at a time.
 BATCH = 2_500
 LP_SECONDS = 10
-MOST_ROUNDS = 12
+MOST_ROUNDS = 25
 
 
 def logits(x, theta):
@@ -64,16 +64,21 @@ def separated_pairs(x, y, classes):
     rng = np.random.default_rng(0)
     undecided = y[:, None] != np.arange(classes)
     chosen = np.zeros_like(undecided)
+    along = np.zeros(chosen.shape)
     for _ in range(MOST_ROUNDS):
-        candidates = np.flatnonzero(undecided)
-        chosen.flat[rng.permutation(candidates)[: max(BATCH, 3 * x.shape[1] * classes)]] = True
+        # Half are drawn at random, and half are those that the last direction suits least.
+        candidates = rng.permutation(np.flatnonzero(undecided))
+        count = max(BATCH, 3 * x.shape[1] * classes) // 2
+        chosen.flat[candidates[:count]] = True
+        chosen.flat[candidates[::-1][np.argsort(along.flat[candidates[::-1]], kind="stable")[:count]]] = True
         a = pair_matrix(x, y, chosen)
         a = sparse.diags(1 / np.sqrt(abs(a).max(axis=1).toarray().ravel())) @ a
         direction = most_separating(a)
         independent, null = split_columns(a[a @ direction < 0.5])
         probe = (null @ rng.standard_normal(null.shape[1])).reshape(classes - 1, -1)
         is_spanned = np.abs(margins(x, y, probe)) < 1e-7
-        is_separated = (margins(x, y, direction.reshape(classes - 1, -1)) > 0.01) & ~is_spanned
+        along = margins(x, y, direction.reshape(classes - 1, -1))
+        is_separated = (along > 0.01) & ~is_spanned
         undecided = ~is_spanned & ~is_separated & ~chosen
         if not undecided.any():
             return is_separated, independent, null

@@ -126,7 +126,9 @@ def check_estimates(model, x, y, to_data, is_separated):
     is_used[0] = True
     used = np.flatnonzero(is_used)
     rank = len(oracle.split_columns(sparse.csr_matrix(x))[0])
-    require(rank == len(used), f"{len(used)} columns are used, and the rank is {rank}")
+    require(rank <= len(used), f"{len(used)} columns are used, and the rank is {rank}")
+    if rank < len(used):
+        raise ArithmeticError("a column is too nearly aliased to be checked")
     x = x[:, used]
     reported = reported[:, used]
     errors = errors[:, used].ravel()
@@ -148,12 +150,14 @@ def check_estimates(model, x, y, to_data, is_separated):
     freedom = np.linalg.norm(to_data @ null, axis=1) / sparse.linalg.norm(to_data, axis=1)
     has_error = ~np.isnan(errors)
     require((freedom[has_error] < 1e-5).all(), "a coefficient that has no estimate has an error")
-    require((freedom[~has_error] > 1e-12).all(), "a coefficient that has an estimate has no error")
-    lacks_error = (~has_error).reshape(reported.shape).any(axis=0)
-    require((lacks_error == is_named[used])[1:].all(), "the columns without an estimate are not those that are named")
     expected = np.sqrt(np.abs(np.diag(to_data @ (to_data @ covariance).T)))
     # Where only certain rows bear on a coefficient, its error is huge and its digits depend on where a fit stops.
     huge = HUGE_ERROR * sparse.linalg.norm(to_data, axis=1)
+    require(
+        ((freedom > 1e-12) | (expected > huge))[~has_error].all(), "a coefficient that has an estimate has no error"
+    )
+    lacks_error = (~has_error & (freedom > 1e-12)).reshape(reported.shape).any(axis=0)
+    require((lacks_error == is_named[used])[1:].all(), "the columns without an estimate are not those that are named")
     has_error &= (expected < huge) | (errors < huge / 10)
     expected = expected[has_error]
     distance = np.abs(to_data @ theta.ravel() - reported.ravel())[has_error] / expected
