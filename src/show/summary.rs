@@ -113,6 +113,7 @@ pub fn remarks(model: &Model, most: usize) -> Vec<String> {
         (all > most).then(|| format!("Of {all} coefficients, only the strongest non-zero ones are shown. `wlogit summary --json` has all.")),
         model.fit.no_standard_errors.as_ref().map(|reason| format!("There are no standard errors, because {reason}.")),
         has_blanks.then(|| "Estimates of 0 without a standard error are held there: references, constants, and what other columns determine.".into()),
+        (has_blanks && model.fit.status == crate::Status::Separated).then(|| "Any other value without a standard error has no finite estimate, because some rows are separated.".into()),
         (model.fit.error_kind == ErrorKind::Sandwich).then(|| "The weights are not whole numbers, so the standard errors are sandwich errors.".into()),
         model.penalty.columns.as_ref().map(|columns| format!("These have no estimate, because some rows are separated. Their values are penalised, and only serve to predict: {}.", crate::error::listed(columns))),
     ];

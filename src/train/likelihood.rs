@@ -97,6 +97,8 @@ fn conclude(
 ) -> Result<Outcome> {
     if limit.is_none() {
         solution = solving::finish(task, search.engine, search.problem, solution)?;
+    } else if task.options.method != Method::Auto {
+        setup.notes.push("gradient descent has no optimum to reach here, so the default solver made the fit".into());
     }
     let errors = errors::standard_errors(task, search, limit, &mut solution)?;
     if errors.is_ok() && task.encoded.has_fractional_weights {
@@ -148,8 +150,8 @@ fn complete(task: Task, setup: &mut Setup, search: Search, limit: &Limit, soluti
 
     let rows = encoded.matrix.weighted_rows() - limit.rows;
     let cause = match (shape.outputs(), rows) {
-        (1, _) => format!("the separated {} can be predicted perfectly", counted(rows, "row")),
-        _ => "some rows are separated from some classes".into(),
+        (1, _) => format!("{} can be predicted perfectly (separation)", counted(rows, "row")),
+        _ => "some classes can be ruled out for some rows (separation)".into(),
     };
     if !may_penalise {
         setup.notes.push(format!("{cause}, so these have no finite estimate: {}", listed(&names)));

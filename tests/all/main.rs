@@ -19,6 +19,7 @@ mod reading;
 mod scale;
 mod separation;
 mod shaders;
+mod sieve;
 mod sketches;
 mod sparse;
 mod support;

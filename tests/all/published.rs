@@ -184,7 +184,7 @@ fn one_of_three_irises_is_separated() {
     for device in device_names() {
         sandbox.fails(&format!("train {file} --target last --lambda 0 --device {device}"), 3, &["separated"]);
         let model =
-            sandbox.ok(&format!("train {file} --target last --device {device} --json")).says(&["separated"]).json();
+            sandbox.ok(&format!("train {file} --target last --device {device} --json")).says(&["separation"]).json();
         // R's fit of virginica against versicolor has a deviance of 11.899, and 18.286 for the petal's width.
         assert_near(-2.0 * model["fit"]["log_likelihood"].as_f64().unwrap(), 11.899, 5e-4, "the deviance");
         let widths = [1, 2].map(|class| model["coefficients"][class][3].as_f64().unwrap());
