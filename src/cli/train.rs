@@ -75,7 +75,10 @@ impl Train {
         // The model is shown even if the held-out rows cannot be scored.
         let ask = crate::model::Ask { memory: options.memory, ..Default::default() };
         let scored = held_out.map(|rows| model.measure(&rows, &ask)).transpose();
-        let holdout = scored.as_ref().ok().and_then(|scored| Some(scored.as_ref()?.0.clone()));
+        let holdout = match &scored {
+            Ok(Some((metrics, _))) => Some(metrics.clone()),
+            Ok(None) | Err(_) => None,
+        };
         let metrics = holdout
             .as_ref()
             .map_or_else(String::new, |metrics| format!("\nHeld out:\n{}", show::metrics::describe(metrics)));

@@ -101,6 +101,11 @@ impl<'a> Request<'a> {
     pub fn new(coefficients: &'a [f64], want: Want<'a>) -> Self {
         Self { coefficients, held_out: None, want, precision: Precision::Single }
     }
+
+    /// As [`Self::new`], in f64.
+    pub fn in_f64(coefficients: &'a [f64], want: Want<'a>) -> Self {
+        Self { precision: Precision::Double, ..Self::new(coefficients, want) }
+    }
 }
 
 /// Which sums are wanted. `Curvature` includes `Gradient`, and `Gram` and `Sketch` include `Curvature`.

@@ -34,9 +34,14 @@ impl ClassRanges {
 
     /// From the least value of any class to the greatest.
     pub fn width(&self, column: usize) -> f64 {
-        let ranges = (0..self.classes()).map(|class| self.of(class, column));
-        ranges.clone().map(|range| range.1).fold(f64::MIN, f64::max)
-            - ranges.map(|range| range.0).fold(f64::MAX, f64::min)
+        let mut least = f64::MAX;
+        let mut greatest = f64::MIN;
+        for class in 0..self.classes() {
+            let (low, high) = self.of(class, column);
+            least = least.min(low);
+            greatest = greatest.max(high);
+        }
+        greatest - least
     }
 
     /// The number of classes in which a column has a value above zero.

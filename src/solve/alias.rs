@@ -7,7 +7,7 @@ use super::sizes::{MOST_PARAMETERS, gram_rate};
 use super::{Problem, Settings};
 use crate::Result;
 use crate::engine::sieve::{Part, Sieve};
-use crate::engine::{Engine, Gram, Precision, Request, Want};
+use crate::engine::{Engine, Gram, Request, Want};
 use crate::linalg::{Symmetric, add_scaled, dot};
 use crate::matrix::Recombination;
 
@@ -60,7 +60,7 @@ pub fn aliased(
         return Ok(Aliases { passes: objective.passes, ..Aliases::none() });
     }
     let pooled = Want::Gram(Gram { by_class: false, ..Gram::EXACT });
-    let request = Request { precision: Precision::Double, ..Request::new(&zero, pooled) };
+    let request = Request::in_f64(&zero, pooled);
     let exact = sieve.engine(Part::Span)?.sum(request, settings.cancel)?.gram;
     Ok(Aliases {
         passes: objective.passes + 3.0,
@@ -87,6 +87,7 @@ fn eliminate(gram: &Symmetric, order: &[usize], has_intercept: bool, dense_colum
             let variance = if has_intercept { 1.0 - row[0] * row[0] } else { 1.0 };
             // What rounding alone can leave of a column grows with the square of the coefficients that explain it.
             let rounding = 16.0 * f64::EPSILON * (1.0 + dot(&coefficients, &coefficients));
+            // For a column of zeros both bounds are NaN, and `max` then gives 0.
             if left <= (LEAST_VARIANCE * variance).max(rounding).max(0.0) {
                 found.columns.push(j - 1);
                 continue;

@@ -2,7 +2,7 @@
 
 use super::Task;
 use crate::Result;
-use crate::engine::{Gram, Precision, Request, Want};
+use crate::engine::{Gram, Request, Want};
 use crate::linalg::{SparseVector, rewritten};
 use crate::solve::{Limit, Search, Solution, Status};
 use crate::stats::Covariance;
@@ -76,7 +76,7 @@ pub fn standard_errors(task: Task, search: Search, limit: Option<&Limit>, soluti
     let information = solution.information.take();
     let mut gram = |want: Want| -> Result<_> {
         solution.passes += 1.0;
-        let request = Request { precision: Precision::Double, ..Request::new(&solution.coefficients, want) };
+        let request = Request::in_f64(&solution.coefficients, want);
         Ok(engine.sum(request, task.settings.cancel)?.gram)
     };
     let information = information.map_or_else(|| gram(Want::Gram(Gram::EXACT)), Ok)?;

@@ -6,7 +6,7 @@ use super::setup::{Setup, is_textbook, penalty_scale};
 use super::{Method, Penalty, Task, solving};
 use crate::Result;
 use crate::engine::sieve::Part;
-use crate::engine::{Engine, Precision, Request, Want};
+use crate::engine::{Engine, Request, Want};
 use crate::error::{counted, listed};
 use crate::matrix::Recombination;
 use crate::model::AppliedPenalty;
@@ -119,7 +119,7 @@ fn conclude(
 /// The summed loss of an engine's rows, over the weight of all.
 fn loss_in_f64(task: Task, engine: &dyn Engine, solution: &mut Solution) -> Result<f64> {
     solution.passes += 1.0;
-    let request = Request { precision: Precision::Double, ..Request::new(&solution.coefficients, Want::Loss) };
+    let request = Request::in_f64(&solution.coefficients, Want::Loss);
     Ok(engine.sum(request, task.settings.cancel)?.loss / task.engine.shape().weight())
 }
 
@@ -135,9 +135,9 @@ fn complete(task: Task, setup: &mut Setup, search: Search, limit: &Limit, soluti
     let names = Vec::from_iter(columns.iter().map(|&column| encoded.column_name(column)));
 
     let may_penalise = may_penalise(task);
+    let all_rows = encoded.matrix.weighted_rows();
     // Weights that are not counts have no scale of their own, so the prior is set against a mean weight of 1.
-    let observation =
-        if encoded.has_fractional_weights { shape.weight() / encoded.matrix.weighted_rows() as f64 } else { 1.0 };
+    let observation = if encoded.has_fractional_weights { shape.weight() / all_rows as f64 } else { 1.0 };
     let precision = observation / if may_penalise { PRIOR_DEVIATION } else { VAGUE_DEVIATION }.powi(2);
     let mut precisions = vec![0.0; width];
     for &column in &columns {
@@ -148,7 +148,7 @@ fn complete(task: Task, setup: &mut Setup, search: Search, limit: &Limit, soluti
     solution.passes += completed.passes;
     solution.loss = loss_in_f64(task, engine, solution)?;
 
-    let rows = encoded.matrix.weighted_rows() - limit.rows;
+    let rows = all_rows - limit.rows;
     let cause = match (shape.outputs(), rows) {
         (1, _) => format!("{} can be predicted perfectly (separation)", counted(rows, "row")),
         _ => "some classes can be ruled out for some rows (separation)".into(),

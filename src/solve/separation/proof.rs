@@ -4,7 +4,7 @@ use super::Search;
 use super::limit::{relative_to_first_class, unit_vectors};
 use crate::Result;
 use crate::engine::sieve::{Cut, LENGTHS, Part, Probe, Remainder};
-use crate::engine::{Gram, Precision, Request, Want};
+use crate::engine::{Gram, Request, Want};
 use crate::linalg::{self, NullSpace};
 use crate::matrix::ClassRanges;
 use crate::solve::curvature::factored::SubspaceInverse;
@@ -83,7 +83,7 @@ impl<'a> Prover<'a> {
     fn null_space(&mut self) -> Result<NullSpace> {
         let Search { engine, sieve, smallest_pivot, settings, .. } = self.search;
         let zero = vec![0.0; engine.shape().parameters()];
-        let request = Request { precision: Precision::Double, ..Request::new(&zero, Want::Gram(Gram::EXACT)) };
+        let request = Request::in_f64(&zero, Want::Gram(Gram::EXACT));
         self.passes += 2.0;
         let gram = sieve.engine(Part::Span)?.sum(request, settings.cancel)?.gram;
         let least_pivot = LEAST_PIVOT.min(SHARE_OF_SMALLEST_PIVOT * smallest_pivot);
