@@ -1,6 +1,6 @@
 //! The sums with which separation is found, against their formulas.
 
-use crate::engines::theta_for;
+use crate::support::engines::theta_for;
 use crate::support::{Problem, Rng, assert_near};
 use wlogit::Cancel;
 use wlogit::engine::sieve::{Cut, LENGTHS, Pairs, Remainder};

@@ -1,6 +1,6 @@
 //! Every engine's sketch against the reference's, and the mean of sketches against the exact Hessian.
 
-use crate::engines::{detailed, engines, in_f32, theta_for};
+use crate::support::engines::{detailed, engines, in_f32, theta_for};
 use crate::support::{Problem, Rng, assert_near};
 use std::sync::Arc;
 use wlogit::Cancel;

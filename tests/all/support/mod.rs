@@ -2,6 +2,7 @@
 
 mod data;
 mod duality;
+pub mod engines;
 mod oracle;
 mod sandbox;
 
