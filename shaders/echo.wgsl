@@ -1,14 +1,12 @@
-// Runs last in a submission. Some drivers report work that they killed as done: then this number does not come back.
-// It also sums the threads' numbers, which shows whether the exchange between lanes works on this adapter.
+// The self-test. It sums the threads' numbers in teams of `params.lanes`, and then the squares of those sums, which
+// shows whether the exchange between threads works on this adapter.
 
-@group(0) @binding(1) var<storage, read_write> results: array<vec4<f32>>;
+@group(0) @binding(2) var<storage, read_write> results: array<vec4<f32>>;
 
-@compute @workgroup_size(WORKGROUP)
-fn main(place: Place) {
-    let thread = f32(thread_of(place));
-    let team = sum_in_team(place, vec4(thread, 1.0, 0.0, 0.0));
-    let all = sum_over_teams(place, vec4(team.x * team.x, team.y, 0.0, 0.0));
-    if thread == 0.0 {
-        results[0] = vec4(f32(params.seed), all.x, all.y, 0.0);
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    let team = sum_across(vec4(f32(thread), 1.0, 0.0, 0.0), 1u, params.lanes, thread, subgroup_size);
+    let all = sum_across(vec4(team.x * team.x, team.y, 0.0, 0.0), params.lanes, THREADS, thread, subgroup_size);
+    if thread == 0u {
+        results[0] = all;
     }
 }

@@ -1,4 +1,4 @@
-// One read of the rows gives the logits, the sigmoid, the loss and the gradient.
+// Two classes and dense columns: one read of the rows gives the logits, the sigmoid, the loss and the gradient.
 //
 // A team of LANES threads holds a row of VECTORS vec4s in registers, PER_LANE in each thread, and neighbouring
 // threads read neighbouring addresses. A team works on ROWS_AT_ONCE rows (at most 4), so that one exchange sums
@@ -6,27 +6,22 @@
 //   [loss, Σ r, Σ h, held-out loss], Σ r·x and, with CURVATURE, Σ h·x and Σ h·x², each VECTORS long.
 // The host writes each `for_each` out in full, so that the arrays stay in registers.
 
-@group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
+@group(0) @binding(2) var<storage, read> x: array<vec4<f32>>;
 // The intercept, three zeros, then the coefficients.
-@group(0) @binding(2) var<storage, read> theta: array<vec4<f32>>;
+@group(0) @binding(3) var<storage, read> theta: array<vec4<f32>>;
 // Read through shared/facts.wgsl.
-@group(0) @binding(3) var<storage, read> facts: array<f32>;
-// With MORE_LOGITS: each row's logit from the columns that this kernel does not read.
-@group(0) @binding(4) var<storage, read> more_logits: array<vec4<f32>>;
+@group(0) @binding(4) var<storage, read> facts: array<f32>;
 // With KEEP_ROWS: each row's (r, h, h, 0). With LOGITS_ONLY, |z| in place of r.
 @group(0) @binding(5) var<storage, read_write> per_row: array<vec4<f32>>;
 @group(0) @binding(6) var<storage, read_write> partials: array<vec4<f32>>;
 
-const TEAMS = WORKGROUP / LANES;
+const TEAMS = THREADS / LANES;
 
-// Finishes one row from its dense logit. Returns [loss, r, h, held-out loss].
-fn finish_row(row: u32, dense_logit: f32, writes: bool) -> vec4<f32> {
-    var z = dense_logit + theta[0].x;
+// Finishes one row from x·w. Returns [loss, r, h, held-out loss].
+fn finish_row(row: u32, product: f32, writes: bool) -> vec4<f32> {
+    var z = product + theta[0].x;
     if row >= params.rows {
         return vec4(0.0);
-    }
-    if MORE_LOGITS {
-        z += more_logits[row].x;
     }
     let facts = facts_of(row);
     z += select(facts.z, 0.0, LOGITS_ONLY);
@@ -41,24 +36,20 @@ fn finish_row(row: u32, dense_logit: f32, writes: bool) -> vec4<f32> {
     return terms;
 }
 
-@compute @workgroup_size(WORKGROUP)
-fn main(place: Place) {
-    let thread = thread_of(place);
+fn run(group: u32, thread: u32, subgroup_size: u32) {
     let lane = thread % LANES;
-    // Keeps the binding in variants that have no columns.
-    _ = x[0];
-    var w: array<vec4<f32>, max(PER_LANE, 1u)>;
-    var rx: array<vec4<f32>, max(PER_LANE, 1u)>;
-    var hx: array<vec4<f32>, max(PER_LANE, 1u)>;
-    var hxx: array<vec4<f32>, max(PER_LANE, 1u)>;
+    var w: array<vec4<f32>, PER_LANE>;
+    var rx: array<vec4<f32>, PER_LANE>;
+    var hx: array<vec4<f32>, PER_LANE>;
+    var hxx: array<vec4<f32>, PER_LANE>;
     var totals = vec4(0.0);
     for_each (V, PER_LANE) {
         w[V] = select(vec4(0.0), theta[1u + min(lane + V * LANES, VECTORS - 1u)], lane + V * LANES < VECTORS);
     }
 
-    var first = place.group.x * params.rounds * ROWS_AT_ONCE * TEAMS + thread / LANES;
+    var first = group * params.rounds * ROWS_AT_ONCE * TEAMS + thread / LANES;
     for (var turn = 0u; turn < params.rounds; turn++) {
-        var rows: array<array<vec4<f32>, max(PER_LANE, 1u)>, ROWS_AT_ONCE>;
+        var rows: array<array<vec4<f32>, PER_LANE>, ROWS_AT_ONCE>;
         var dots = vec4(0.0);
         for_each (R, ROWS_AT_ONCE) {
             // Threads past the last row or column read the last one again. Their weights are zero.
@@ -70,7 +61,7 @@ fn main(place: Place) {
             }
             dots[R] = (products.x + products.y) + (products.z + products.w);
         }
-        dots = sum_in_team(place, dots);
+        dots = sum_across(dots, 1u, LANES, thread, subgroup_size);
 
         var turn_totals = vec4(0.0);
         for_each (R, ROWS_AT_ONCE) {
@@ -88,25 +79,25 @@ fn main(place: Place) {
         first += ROWS_AT_ONCE * TEAMS;
     }
 
-    let record = params.output + place.group.x * (1u + select(1u, 3u, CURVATURE) * VECTORS);
-    totals = sum_over_teams(place, totals);
+    let record = group * (1u + select(1u, 3u, CURVATURE) * VECTORS);
+    totals = sum_across(totals, LANES, THREADS, thread, subgroup_size);
     if thread == 0u {
         partials[record] = totals;
     }
     for_each (V, PER_LANE) {
         let vector = thread + V * LANES;
-        let writes = thread < LANES && vector < VECTORS;
-        write_sum(place, rx[V], writes, record + 1u + vector);
+        write_sum(rx[V], record + 1u, vector, thread, subgroup_size);
         if CURVATURE {
-            write_sum(place, hx[V], writes, record + 1u + VECTORS + vector);
-            write_sum(place, hxx[V], writes, record + 1u + 2u * VECTORS + vector);
+            write_sum(hx[V], record + 1u + VECTORS, vector, thread, subgroup_size);
+            write_sum(hxx[V], record + 1u + 2u * VECTORS, vector, thread, subgroup_size);
         }
     }
 }
 
-fn write_sum(place: Place, value: vec4<f32>, writes: bool, at: u32) {
-    let sum = sum_over_teams(place, value);
-    if writes {
-        partials[at] = sum;
+// The first team writes the sums over all teams.
+fn write_sum(value: vec4<f32>, start: u32, vector: u32, thread: u32, subgroup_size: u32) {
+    let sum = sum_across(value, LANES, THREADS, thread, subgroup_size);
+    if thread < LANES && vector < VECTORS {
+        partials[start + vector] = sum;
     }
 }

@@ -1,31 +1,28 @@
 // Folds `params.rows` records of `params.width` vec4s into one record for every FAN_IN of them, in a fixed order:
-// sums, or with MAXIMUM the largest values. A team's lanes take neighbouring vec4s, and the teams share the records.
+// sums, or with MAXIMUM the largest values. A team's `params.lanes` threads take neighbouring vec4s, and the teams
+// share the records. With `params.adds`, the result is combined with what is there.
 
-@group(0) @binding(1) var<storage, read> records: array<vec4<f32>>;
-@group(0) @binding(2) var<storage, read_write> results: array<vec4<f32>>;
+// The records start at `params.first`.
+@group(0) @binding(2) var<storage, read> records: array<vec4<f32>>;
+// The results start at `params.output`.
+@group(0) @binding(3) var<storage, read_write> results: array<vec4<f32>>;
 
-const TEAMS = WORKGROUP / LANES;
-var<workgroup> parts: array<vec4<f32>, WORKGROUP>;
-
-fn combine(a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
-    return select(a + b, max(a, b), MAXIMUM);
-}
-
-@compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let vector = (group.z * MAX_GROUPS + group.x) * LANES + thread % LANES;
-    let end = select(0u, min((group.y + 1u) * FAN_IN, params.rows), vector < params.width);
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    let lanes = params.lanes;
+    let strips = (params.width + lanes - 1u) / lanes;
+    let result = group / strips;
+    let vector = group % strips * lanes + thread % lanes;
+    let end = select(0u, min((result + 1u) * FAN_IN, params.rows), vector < params.width);
     var part = vec4(0.0);
-    for (var record = group.y * FAN_IN + thread / LANES; record < end; record += TEAMS) {
-        part = combine(part, records[record * params.width + vector]);
+    for (var record = result * FAN_IN + thread / lanes; record < end; record += THREADS / lanes) {
+        part = combine(part, records[params.first + record * params.width + vector], MAXIMUM);
     }
-    for (var half = WORKGROUP / 2u; half >= LANES; half >>= 1u) {
-        workgroupBarrier();
-        parts[thread] = part;
-        workgroupBarrier();
-        part = combine(part, parts[thread ^ half]);
-    }
-    if thread < LANES && vector < params.width {
-        results[params.output + group.y * params.width + vector] = part;
+    part = combine_across(part, MAXIMUM, lanes, THREADS, thread, subgroup_size);
+    if thread < lanes && vector < params.width {
+        let at = params.output + result * params.width + vector;
+        if params.adds != 0u {
+            part = combine(part, results[at], MAXIMUM);
+        }
+        results[at] = part;
     }
 }

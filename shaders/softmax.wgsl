@@ -1,136 +1,95 @@
-// Many classes, in one read: the logits of a tile of rows, their softmax and loss, and the gradient.
-//
-// Classes come in GROUPS vec4s. A workgroup keeps TILE rows' logits in workgroup memory and turns them into residuals
-// there. Each thread then takes patches of 4 columns × 4 classes down the tile, whose rows are still in cache.
-// A workgroup adds `params.rounds` tiles to its own record, which is laid out as follows, with V = `params.width`:
-//   [loss, 0, Σ h, held-out loss], Σ h·x (V), Σ h·x² (V), Σ r (GROUPS), then Σ r·x (V) for each class.
+// Many classes: turns a row's logits, `params.width` vec4s from `params.first` on, into its residuals. It also writes:
+//   at `params.terms`: (0, h, h, 0)
+//   at `params.notes`: (loss, held-out loss, the top class, s·p of the label). With LOGITS_ONLY, (the logits' spread, 0, 0, 0)
+// A team of `params.lanes` threads takes a row.
 
-@group(0) @binding(1) var<storage, read> x: array<vec4<f32>>;
-// The intercepts (GROUPS), then the coefficients (V) of each class.
-@group(0) @binding(2) var<storage, read> theta: array<vec4<f32>>;
 // Read through shared/facts.wgsl.
-@group(0) @binding(3) var<storage, read> facts: array<f32>;
-// With MORE_LOGITS: for each group, each row's logits from the sparse columns.
-@group(0) @binding(4) var<storage, read> more_logits: array<vec4<f32>>;
-// Each row's (spread of its logits, h, h, 0), the first only with LOGITS_ONLY. With MORE_LOGITS, then its residuals.
-@group(0) @binding(5) var<storage, read_write> per_row: array<vec4<f32>>;
-@group(0) @binding(6) var<storage, read_write> records: array<vec4<f32>>;
+@group(0) @binding(2) var<storage, read> facts: array<f32>;
+@group(0) @binding(3) var<storage, read_write> scores: array<vec4<f32>>;
 
 const LOWEST = -3e38;
-var<workgroup> scores: array<vec4<f32>, TILE * GROUPS>;
-var<workgroup> row_terms: array<vec4<f32>, TILE>;
 
-fn classes_of(group: u32) -> vec4<u32> {
-    return vec4(0u, 1u, 2u, 3u) + 4u * group;
+fn classes_of(vector: u32) -> vec4<u32> {
+    return vec4(0u, 1u, 2u, 3u) + 4u * vector;
 }
 
-fn logits(row: u32, group: u32) -> vec4<f32> {
-    var products = mat4x4<f32>();
-    let first = GROUPS + 4u * group * params.width;
-    for (var vector = 0u; vector < params.width; vector++) {
-        let values = x[row * params.width + vector];
+// `values` where `condition` holds, and LOWEST elsewhere.
+fn only(values: vec4<f32>, condition: vec4<bool>) -> vec4<f32> {
+    return select(vec4(LOWEST), values, condition);
+}
+
+fn largest(values: vec4<f32>) -> f32 {
+    return max(max(values.x, values.y), max(values.z, values.w));
+}
+
+fn logits_at(start: u32, vector: u32) -> vec4<f32> {
+    return only(scores[start + params.first + vector], classes_of(vector) < vec4(params.classes));
+}
+
+// exp(z − top). The halves keep the difference finite for the padding.
+fn relative_odds(z: vec4<f32>, top: f32) -> vec4<f32> {
+    let below = min(top * 0.5 - z * 0.5, vec4(EXP_LIMIT)) * 2.0;
+    return vec4(exp_negative(below.x), exp_negative(below.y), exp_negative(below.z), exp_negative(below.w));
+}
+
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    let lanes = params.lanes;
+    let lane = thread % lanes;
+    let row = (group * THREADS + thread) / lanes;
+    // Teams past the last row have no classes.
+    let end = select(0u, params.width, row < params.rows);
+    let writes_row = lane == 0u && row < params.rows;
+    let start = row * params.stride;
+    let facts = facts_of(min(row, params.rows - 1u));
+    let label = vec4(u32(facts.x));
+
+    // The top logit, the least one negated, and the label's.
+    var extremes = vec4(LOWEST);
+    var top_class = 0u;
+    for (var vector = lane; vector < end; vector += lanes) {
+        let z = logits_at(start, vector);
         for_each (K, 4) {
-            products[K] += values * theta[first + K * params.width + vector];
+            top_class = select(top_class, 4u * vector + K, z[K] > extremes.x);
+            extremes.x = max(extremes.x, z[K]);
         }
+        extremes.y = max(extremes.y, largest(only(-z, classes_of(vector) < vec4(params.classes))));
+        extremes.z = max(extremes.z, largest(only(z, classes_of(vector) == label)));
     }
-    var z = vec4(1.0) * products + theta[group];
-    if MORE_LOGITS {
-        z += more_logits[group * params.rows + row];
-    }
-    return select(vec4(LOWEST), z, classes_of(group) < vec4(CLASSES));
-}
-
-// Turns one row's logits into its residuals. Returns [loss, 0, h, held-out loss].
-fn finish_row(row: u32, slot: u32) -> vec4<f32> {
-    let facts = facts_of(row);
-    let label = u32(facts.x);
-    var top = vec2(LOWEST, 0.0);
-    var least = -LOWEST;
-    for (var k = 0u; k < CLASSES; k++) {
-        let z = scores[slot + k / 4u][k % 4u];
-        top = select(top, vec2(z, f32(k)), z > top.x);
-        least = min(least, z);
-    }
+    let top_of_lane = extremes.x;
+    extremes = max_across(extremes, 1u, lanes, thread, subgroup_size);
+    let top = extremes.x;
     if LOGITS_ONLY {
-        per_row[row] = vec4(select(0.0, top.x - least, facts.y > 0.0), 0.0, 0.0, 0.0);
-        return vec4(0.0);
-    }
-    let shortfall = top.x - scores[slot + label / 4u][label % 4u];
-    // The top class is left out of `rest`, so that a small 1 − p keeps its digits.
-    var rest = 0.0;
-    for (var group = 0u; group < GROUPS; group++) {
-        let below = min(top.x * 0.5 - scores[slot + group] * 0.5, vec4(EXP_LIMIT)) * 2.0;
-        let e = vec4(exp_negative(below.x), exp_negative(below.y), exp_negative(below.z), exp_negative(below.w));
-        scores[slot + group] = e;
-        rest += dot(e, vec4<f32>(classes_of(group) != vec4(u32(top.y))));
-    }
-    var h = 0.0;
-    for (var group = 0u; group < GROUPS; group++) {
-        let e = scores[slot + group];
-        let others = select(1.0 + rest - e, vec4(rest), classes_of(group) == vec4(u32(top.y))) / (1.0 + rest);
-        let p = e / (1.0 + rest);
-        h += facts.y * dot(p, others);
-        scores[slot + group] = facts.y * select(p, -others, classes_of(group) == vec4(label));
-        if MORE_LOGITS {
-            per_row[(1u + group) * params.rows + row] = scores[slot + group];
+        if writes_row {
+            scores[start + params.notes] = vec4(select(0.0, top + extremes.y, facts.y > 0.0), 0.0, 0.0, 0.0);
         }
+        return;
     }
-    per_row[row] = vec4(0.0, h, h, 0.0);
-    // ln(1 + x) = 2·ln(√(1 + x)) brings the argument into the range of log1p.
-    for_each (I, HALVINGS) {
-        rest /= 1.0 + sqrt(1.0 + rest);
-    }
-    let loss = f32(1u << HALVINGS) * log1p(rest) + shortfall;
-    return vec4(facts.y * loss, 0.0, h, facts.w * loss);
-}
+    // Of equal logits, the first class is the top one.
+    let negated = vec4(select(LOWEST, -f32(top_class), top_of_lane == top));
+    top_class = u32(-max_across(negated, 1u, lanes, thread, subgroup_size).x);
 
-// Adds the sums of one vec4 of columns, for one group of classes or, past those, for the curvature.
-fn add_patch(record: u32, first: u32, count: u32, vector: u32, group: u32) {
-    var sums = mat4x4<f32>();
-    for (var i = 0u; i < count; i++) {
-        let values = x[(first + i) * params.width + vector];
-        if group < GROUPS {
-            let r = scores[i * GROUPS + group];
-            sums += mat4x4(r.x * values, r.y * values, r.z * values, r.w * values);
-        } else {
-            sums[0] += row_terms[i].z * values;
-            sums[1] += row_terms[i].z * values * values;
-        }
+    // The top class is left out of these sums, so that a small 1 − p keeps its digits.
+    var sums = vec4(0.0);
+    for (var vector = lane; vector < end; vector += lanes) {
+        let e = select(relative_odds(logits_at(start, vector), top), vec4(0.0), classes_of(vector) == vec4(top_class));
+        sums += vec4(dot(e, vec4(1.0)), dot(e, e), 0.0, 0.0);
     }
-    let at = record + 1u + vector + select(0u, GROUPS + (2u + 4u * group) * params.width, group < GROUPS);
-    for_each (K, 4) {
-        if group < GROUPS || K < 2u {
-            records[at + K * params.width] += sums[K];
-        }
-    }
-}
+    sums = sum_across(sums, 1u, lanes, thread, subgroup_size);
+    let rest = sums.x;
+    let share = 1.0 / (1.0 + rest);
+    let shortfall = top - extremes.z;
+    let own = exp_negative(shortfall);
+    let missed = select(1.0 + rest - own, rest, label.x == top_class) * share;
 
-@compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-    let record = id.x * (1u + GROUPS + (2u + 4u * GROUPS) * params.width);
-    for (var turn = 0u; turn < params.rounds; turn++) {
-        let first = min((params.first + id.x * params.rounds + turn) * TILE, params.rows);
-        let count = min(TILE, params.rows - first);
-        workgroupBarrier();
-        for (var slot = thread; slot < count * GROUPS; slot += WORKGROUP) {
-            scores[slot] = logits(first + slot / GROUPS, slot % GROUPS);
-        }
-        workgroupBarrier();
-        if thread < count {
-            row_terms[thread] = finish_row(first + thread, thread * GROUPS);
-        }
-        workgroupBarrier();
-        if !LOGITS_ONLY {
-            for (var number = thread; number < (GROUPS + u32(CURVATURE)) * params.width; number += WORKGROUP) {
-                add_patch(record, first, count, number % params.width, number / params.width);
-            }
-            for (var group = WORKGROUP - 1u - thread; group <= GROUPS; group += WORKGROUP) {
-                var sum = vec4(0.0);
-                for (var i = 0u; i < count; i++) {
-                    sum += select(row_terms[i], scores[i * GROUPS + min(group, GROUPS - 1u)], group < GROUPS);
-                }
-                records[record + select(0u, 1u + 2u * params.width + group, group < GROUPS)] += sum;
-            }
-        }
+    for (var vector = lane; vector < end; vector += lanes) {
+        let p = relative_odds(logits_at(start, vector), top) * share;
+        scores[start + params.first + vector] = facts.y * select(p, vec4(-missed), classes_of(vector) == label);
+    }
+    if writes_row {
+        // Σ p(1 − p) = 1 − Σ p²
+        let h = facts.y * (rest * (rest + 2.0) - sums.y) * share * share;
+        let loss = any_log1p(rest) + shortfall;
+        scores[start + params.terms] = vec4(0.0, h, h, 0.0);
+        scores[start + params.notes] = vec4(facts.y * loss, facts.w * loss, f32(top_class), facts.y * own * share);
     }
 }

@@ -1,32 +1,33 @@
-// A workgroup is split into teams of LANES neighbouring threads. This adds values across a team, or across teams.
-// Needs `Place`, `thread_of`, `batch_size` and `partner` from subgroups.wgsl or portable.wgsl.
+// Combines values across the threads whose numbers differ only in the bits from `low` up to, but not including, `high`.
+// With 1 and n, those are a team of n neighbours. With n and THREADS, they are the same lane of every such team.
+// All of them get the same result: each round combines the same two values on both sides.
 // Every thread of the workgroup must make the same calls, since they may hold barriers.
 
-var<workgroup> exchange: array<vec4<f32>, WORKGROUP>;
+var<workgroup> exchange: array<vec4<f32>, THREADS>;
 
-// The sum over the threads whose numbers differ only in the bits from `low` up to, but not including, `high`.
-// All of them get the same result: each round adds the same two values on both sides.
-fn sum_across(place: Place, value: vec4<f32>, low: u32, high: u32) -> vec4<f32> {
-    var sum = value;
-    let near = min(high, batch_size(place));
+fn combine(a: vec4<f32>, b: vec4<f32>, is_maximum: bool) -> vec4<f32> {
+    return select(a + b, max(a, b), is_maximum);
+}
+
+fn combine_across(value: vec4<f32>, is_maximum: bool, low: u32, high: u32, thread: u32, subgroup_size: u32) -> vec4<f32> {
+    var result = value;
+    let near = min(high, subgroup_size);
     for (var bit = low; bit < near; bit <<= 1u) {
-        sum += partner(sum, bit);
+        result = combine(result, partner(result, bit), is_maximum);
     }
-    let thread = thread_of(place);
     for (var bit = max(low, near); bit < high; bit <<= 1u) {
         workgroupBarrier();
-        exchange[thread] = sum;
+        exchange[thread] = result;
         workgroupBarrier();
-        sum += exchange[thread ^ bit];
+        result = combine(result, exchange[thread ^ bit], is_maximum);
     }
-    return sum;
+    return result;
 }
 
-fn sum_in_team(place: Place, value: vec4<f32>) -> vec4<f32> {
-    return sum_across(place, value, 1u, LANES);
+fn sum_across(value: vec4<f32>, low: u32, high: u32, thread: u32, subgroup_size: u32) -> vec4<f32> {
+    return combine_across(value, false, low, high, thread, subgroup_size);
 }
 
-// Adds up each lane's values from all teams.
-fn sum_over_teams(place: Place, value: vec4<f32>) -> vec4<f32> {
-    return sum_across(place, value, LANES, WORKGROUP);
+fn max_across(value: vec4<f32>, low: u32, high: u32, thread: u32, subgroup_size: u32) -> vec4<f32> {
+    return combine_across(value, true, low, high, thread, subgroup_size);
 }

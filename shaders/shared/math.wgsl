@@ -30,3 +30,11 @@ fn logistic(z: f32, y: f32) -> vec3<f32> {
     let curvature = max(likelier * unlikelier, LEAST_CURVATURE * excess);
     return vec3(missed * abs(z) + log1p(e), select(excess, -excess, z < 0.0), curvature);
 }
+
+// ln(1 + x) for any x ≥ 0. Above 1, it takes 1 + x apart as m·2ⁿ with m in [1, 2).
+fn any_log1p(x: f32) -> f32 {
+    let bits = bitcast<u32>(1.0 + x);
+    let n = f32(bits >> 23u) - 127.0;
+    let m = bitcast<f32>((bits & 0x7fffffu) | 0x3f800000u);
+    return n * LN_2 + log1p(select(m - 1.0, x, n == 0.0));
+}

@@ -36,7 +36,11 @@ pub fn run(screen: Screen) -> Result<()> {
             ),
         });
     }
-    screen.notes(&Vec::from_iter(gpu::adapter(0).err().and_then(|error| error.gpu_cause())));
+    let advice = match gpu::adapter(0) {
+        Ok(_) => gpu::hidden_card().map(String::from),
+        Err(error) => error.gpu_cause(),
+    };
+    screen.notes(&Vec::from_iter(advice));
     let row = |listing: &Listing| {
         [&listing.device, &listing.kind, &listing.name, &listing.details].map(String::clone).to_vec()
     };

@@ -4,7 +4,7 @@ use super::{Call, Transport, from_bytes, to_bytes};
 use crate::Cancel;
 use crate::encode::{self, Blueprint, Reading, Rows, Survey};
 use crate::engine::sieve::{Cut, Part, Probe, Remainder, Sieve};
-use crate::engine::{Engine, Parcel, Request, Sums};
+use crate::engine::{Engine, Parcel, Processor, Request, Sums};
 use crate::matrix::{ClassRanges, Frame, Matrix, Recombination, Shape, Tally};
 use crate::{Error, Options, Penalty, Result, Source, Trained};
 use serde::de::DeserializeOwned;
@@ -19,7 +19,7 @@ pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> 
         return Err(Error::Usage("a cluster takes a table, and does not cross-validate".into()));
     };
     crate::train::with_enough_precision(options, |keep_f64| {
-        let mut shards = Shards { transport, options, shape: None, name: String::new(), part: None };
+        let mut shards = Shards { transport, options, shape: None, workers: 0, is_on_gpus: false, part: None };
         let mut encoded = encode::encode_table(&**preview, &mut shards, &options.columns, keep_f64, &options.cancel)?;
         crate::train::check(&mut encoded, options)?;
         let (mut trained, pivot) = crate::train::fit_with(&encoded, &shards, &shards, options, &|_| {})?;
@@ -32,7 +32,8 @@ struct Shards<'a> {
     transport: &'a dyn Transport,
     options: &'a Options,
     shape: Option<Shape>,
-    name: String,
+    workers: usize,
+    is_on_gpus: bool,
     /// What it sums over, if not all rows.
     part: Option<Part>,
 }
@@ -40,9 +41,10 @@ struct Shards<'a> {
 impl Shards<'_> {
     fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<Vec<T>> {
         self.options.cancel.check()?;
-        let answers = self
-            .transport
-            .broadcast(to_bytes(&call), !matches!(call, Call::Sums(..) | Call::Ranges | Call::Barrier(_)))?;
+        let answers = self.transport.broadcast(
+            to_bytes(&call),
+            !matches!(call, Call::Sums(..) | Call::Device | Call::Ranges | Call::Barrier(_)),
+        )?;
         answers.iter().map(|answer| from_bytes(answer)).collect()
     }
 
@@ -52,6 +54,11 @@ impl Shards<'_> {
             total += share;
         }
         Ok(total)
+    }
+
+    /// The name and processor of the first shard that has rows.
+    fn device(&self) -> Result<(String, Processor)> {
+        Ok(self.gather(Call::Device)?.next().expect("the survey found rows"))
     }
 
     /// The answers of the shards that have rows.
@@ -75,11 +82,12 @@ impl Rows for Shards<'_> {
         let whole = parts.into_iter().map(|(shape, _)| shape).reduce(Shape::joined);
         let class_weights = whole.filter(|_| self.options.balance_classes).map(|shape| shape.class_weights);
 
-        let shares: Vec<Option<(Shape, Tally, String)>> = self.ask(Call::Start(frame.clone(), class_weights))?;
-        let workers = crate::error::counted(shares.len(), "worker");
-        let join = |a: (Shape, Tally, String), b: (Shape, Tally, String)| (a.0.joined(b.0), a.1.merge(b.1), a.2);
-        let (shape, tally, name) = shares.into_iter().flatten().reduce(join).expect("the survey found rows");
-        (self.shape, self.name) = (Some(shape.clone()), format!("{name}, on {workers}"));
+        let shares: Vec<Option<(Shape, Tally)>> = self.ask(Call::Start(frame.clone(), class_weights))?;
+        self.workers = shares.len();
+        let join = |a: (Shape, Tally), b: (Shape, Tally)| (a.0.joined(b.0), a.1.merge(b.1));
+        let (shape, tally) = shares.into_iter().flatten().reduce(join).expect("the survey found rows");
+        self.shape = Some(shape.clone());
+        self.is_on_gpus = self.device()?.1.is_gpu;
         Ok(Matrix::elsewhere(shape, frame, tally))
     }
 }
@@ -90,7 +98,12 @@ impl Engine for Shards<'_> {
     }
 
     fn name(&self) -> String {
-        self.name.clone()
+        let name = self.device().map_or_else(|_| "cpu or gpu".into(), |(name, _)| name);
+        format!("{name}, on {}", crate::error::counted(self.workers, "worker"))
+    }
+
+    fn processor(&self) -> Processor {
+        Processor { is_gpu: self.is_on_gpus, ..Processor::CPU }
     }
 
     fn room(&self) -> usize {
@@ -138,6 +151,6 @@ impl Sieve for Shards<'_> {
 
     fn engine(&self, part: Part) -> Result<Box<dyn Engine + '_>> {
         let shape = self.gather(Call::Open(part))?.reduce(Shape::joined);
-        Ok(Box::new(Shards { shape, name: self.name.clone(), part: Some(part), ..*self }))
+        Ok(Box::new(Shards { shape, part: Some(part), ..*self }))
     }
 }

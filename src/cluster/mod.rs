@@ -33,6 +33,8 @@ enum Call {
     Start(Frame, Option<Vec<f64>>),
     /// Over all rows, or a part that has been opened. From here on, an empty shard answers `None`.
     Sums(Option<Part>, Vec<Parcel>),
+    /// Answered by the engine's name and processor.
+    Device,
     /// These are the methods of a sieve.
     Ranges,
     Recombine(Recombination),

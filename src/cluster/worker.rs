@@ -57,7 +57,7 @@ impl Worker {
                 let matrix = Arc::new(matrix.reframed(frame));
                 let engine =
                     (matrix.shape().rows > 0).then(|| self.options.engine(&matrix, &mut Vec::new())).transpose()?;
-                let share = engine.as_ref().map(|engine| (matrix.shape(), matrix.tally(None), engine.name()));
+                let share = engine.is_some().then(|| (matrix.shape(), matrix.tally(None)));
                 let shard = engine
                     .map(|engine| Box::new(Shard { engine, pairs: Pairs::new(matrix.clone()), parts: Vec::new() }));
                 (to_bytes(&share), State::Started(shard))
@@ -81,6 +81,7 @@ impl Shard {
                 let engine = opened.map_or(&self.engine, |(_, engine)| engine);
                 to_bytes(&Some(engine.sums(&Vec::from_iter(parcels.iter().map(Parcel::request)), cancel)?))
             }
+            Call::Device => to_bytes(&Some((self.engine.name(), self.engine.processor()))),
             Call::Ranges => to_bytes(&Some(self.pairs.ranges())),
             Call::Recombine(recombination) => to_bytes(&Some(self.pairs.recombine(&recombination)?)),
             Call::TryCut(cut) => to_bytes(&Some(self.pairs.try_cut(&cut, cancel)?)),

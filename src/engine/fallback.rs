@@ -1,6 +1,6 @@
 //! An engine that goes on with another when its GPU fails. Both hold the same rows, so no step is lost.
 
-use super::{Cancel, Engine, Request, Sums};
+use super::{Cancel, Engine, Processor, Request, Sums};
 use crate::Result;
 use crate::matrix::Shape;
 use std::sync::OnceLock;
@@ -31,8 +31,8 @@ impl Engine for Fallback {
         self.current().name() + &self.failure.get().map(|cause| format!(", after {cause}")).unwrap_or_default()
     }
 
-    fn speed(&self) -> f64 {
-        self.current().speed()
+    fn processor(&self) -> Processor {
+        self.current().processor()
     }
 
     fn room(&self) -> usize {

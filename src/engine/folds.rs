@@ -3,7 +3,7 @@
 //! Each fit runs on a thread of its own against an engine that only passes its requests on. Once every fit that is
 //! still running has asked, each real engine answers all that are on its data at once.
 
-use super::{Cancel, Engine, LocalRows, Parcel, Request, Sums};
+use super::{Cancel, Engine, LocalRows, Parcel, Processor, Request, Sums};
 use crate::matrix::Shape;
 use crate::{Error, Result};
 use std::sync::Mutex;
@@ -23,7 +23,7 @@ enum Answer {
 pub struct Member {
     shape: Shape,
     name: String,
-    speed: f64,
+    processor: Processor,
     room: usize,
     local_rows: Option<LocalRows>,
     line: Mutex<(Sender<Question>, Receiver<Answer>)>,
@@ -52,8 +52,8 @@ impl Engine for Member {
         self.name.clone()
     }
 
-    fn speed(&self) -> f64 {
-        self.speed
+    fn processor(&self) -> Processor {
+        self.processor
     }
 
     fn room(&self) -> usize {
@@ -111,7 +111,7 @@ pub fn fit_together<T: Send>(
             let (answers, hears) = channel();
             let line = Mutex::new((asks, hears));
             let local_rows = engine.local_rows().map(|rows| LocalRows { held_out, ..rows });
-            let member = Member { shape, name: engine.name(), speed: engine.speed(), room, local_rows, line };
+            let member = Member { shape, name: engine.name(), processor: engine.processor(), room, local_rows, line };
             lines.push(Line { engine, held_out, questions, answers });
             fits.push(scope.spawn(move || {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();

@@ -18,10 +18,14 @@ pub mod sketch;
 pub mod softening;
 mod wide_rows;
 
+pub use gpu::ResidentSketch;
 pub use parcel::Parcel;
 pub use sketch::{Head, Sampling, Sketch};
 
-use crate::linalg::{Symmetric, add_scaled};
+pub use crate::linalg::Symmetric;
+pub use crate::linalg::conjugate::Stop;
+
+use crate::linalg::add_scaled;
 use crate::matrix::{Draw, Matrix, Shape};
 use crate::{Cancel, Result};
 use std::sync::Arc;
@@ -51,9 +55,9 @@ pub trait Engine: Send + Sync {
         None
     }
 
-    /// How many times faster than the host's CPU a pass is expected to be. It never comes from a clock.
-    fn speed(&self) -> f64 {
-        1.0
+    /// What does the passes.
+    fn processor(&self) -> Processor {
+        Processor::CPU
     }
 
     /// The bytes that the solver may take for a sketch, and again for its preconditioner.
@@ -63,6 +67,22 @@ pub trait Engine: Send + Sync {
     fn sum(&self, request: Request, cancel: &Cancel) -> Result<Sums> {
         Ok(self.sums(&[request], cancel)?.swap_remove(0))
     }
+}
+
+/// What a solver needs to know of an engine's device.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Processor {
+    /// Whether passes in f32 run on a GPU.
+    pub is_gpu: bool,
+    /// How many times faster than the host's CPU a pass is expected to be. It never comes from a clock.
+    pub speed: f64,
+    /// Whether a sketch can stay on the device, to be solved on there.
+    pub keeps_sketches: bool,
+}
+
+impl Processor {
+    /// The host's own.
+    pub const CPU: Self = Self { is_gpu: false, speed: 1.0, keeps_sketches: false };
 }
 
 /// Rows that can be visited in any order.
@@ -199,6 +219,9 @@ pub struct Sums {
     pub gram: Symmetric,
     /// The rows that were drawn. Sketches add up by joining.
     pub sketch: Sketch,
+    /// In its place, a sketch that has stayed on the device. It is of all rows.
+    #[serde(skip)]
+    pub resident: Option<Arc<ResidentSketch>>,
     /// The largest |z| of a row that has weight or, with many classes, the largest spread of its logits.
     pub largest_logit: f64,
 }

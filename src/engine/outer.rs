@@ -54,13 +54,18 @@ pub(super) fn in_triangle(i: usize, j: usize) -> usize {
     triangle(i.max(j)) + i.min(j)
 }
 
-/// Fills in the Gram matrix, if it is of one of these kinds.
+/// Whether a Gram matrix of one of these kinds is asked for.
+pub fn is_wanted(want: Want, shape: &Shape) -> bool {
+    matches!(want, Want::Scores(_)) || matches!(want, Want::Gram(gram) if gram.by_class && shape.outputs() > 1)
+}
+
+/// Fills in the Gram matrix, if it is.
 pub fn complete<T: Real>(matrix: &Matrix, request: &Request, sums: &mut Sums, cancel: &Cancel) -> Result<()> {
     let shape = matrix.shape();
-    let is_hessian = matches!(request.want, Want::Gram(gram) if gram.by_class && shape.outputs() > 1);
-    if !is_hessian && !matches!(request.want, Want::Scores(_)) {
+    if !is_wanted(request.want, shape) {
         return Ok(());
     }
+    let is_hessian = matches!(request.want, Want::Gram(_));
     let side = shape.parameters();
     let width = 1 + shape.columns;
     let [by_product, by_entries] = works(shape);

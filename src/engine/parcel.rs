@@ -19,7 +19,7 @@ enum Wanted {
     Gradient,
     Curvature,
     Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool, softening: f64 },
-    Sketch { rate: f64, seed: u32, head: Head },
+    Sketch { rate: f64, seed: u32, head: Head, may_stay: bool, softening: f64 },
     Scores(f64),
 }
 
@@ -34,7 +34,9 @@ impl Parcel {
             Want::Gram(Gram { rate, seed, groups, by_class, softening }) => {
                 Wanted::Gram { rate, seed, groups: groups.cloned(), by_class, softening }
             }
-            Want::Sketch(Sampling { rate, seed, head }) => Wanted::Sketch { rate, seed, head: head.clone() },
+            Want::Sketch(Sampling { rate, seed, head, may_stay, softening }) => {
+                Wanted::Sketch { rate, seed, head: head.clone(), may_stay, softening }
+            }
             Want::Scores(unit) => Wanted::Scores(unit),
         };
         Self {
@@ -55,7 +57,9 @@ impl Parcel {
             Wanted::Gram { rate, seed, ref groups, by_class, softening } => {
                 Want::Gram(Gram { rate, seed, groups: groups.as_ref(), by_class, softening })
             }
-            Wanted::Sketch { rate, seed, ref head } => Want::Sketch(Sampling { rate, seed, head }),
+            Wanted::Sketch { rate, seed, ref head, may_stay, softening } => {
+                Want::Sketch(Sampling { rate, seed, head, may_stay, softening })
+            }
             Wanted::Scores(unit) => Want::Scores(unit),
         };
         Request { coefficients: &self.coefficients, held_out: self.held_out, want, precision: self.precision }

@@ -3,7 +3,7 @@
 //! Raising a column's fill by δ adds δ times its column of marks to it. That is a linear map of θ and of the sums.
 //! A sketch, or a Gram matrix of groups, keeps the old fill: it only gives a direction.
 
-use super::{Cancel, Engine, Precision, Request, Sums, Want};
+use super::{Cancel, Engine, Precision, Processor, Request, Sums, Want};
 use crate::Result;
 use crate::linalg::Symmetric;
 use crate::matrix::Shape;
@@ -41,8 +41,8 @@ impl Engine for Refilled<'_> {
         self.engine.name()
     }
 
-    fn speed(&self) -> f64 {
-        self.engine.speed()
+    fn processor(&self) -> Processor {
+        self.engine.processor()
     }
 
     fn room(&self) -> usize {

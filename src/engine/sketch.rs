@@ -8,13 +8,18 @@
 //! adds Σ q·(u − ū)² / rate to the curvature, where ū = Σ q·u / Σ q.
 
 use super::packed::{PackedRows, ROW_MULTIPLE};
-use crate::matrix::Shape;
+use crate::matrix::{Affine, Block, Shape};
 use crate::random;
+use crate::simd::MAX_LANES;
 use serde::{Deserialize, Serialize};
 
 /// A drawn row keeps one other class, and this many more for each unit of `missed`. With fewer, the curvature
 /// between two classes that are both not the top one would be understated.
 pub const EXTRA_PAIRS: f64 = 6.0;
+/// Where the head starts in one output's part of a vector. The intercept has the first place to itself.
+pub const HEAD: usize = MAX_LANES;
+/// A part ends at about this size, so that two stay in a core's cache and threads can share the parts out.
+const PART_BYTES: usize = 3 << 17;
 
 /// Asks for a sketch.
 #[derive(Clone, Copy)]
@@ -25,6 +30,10 @@ pub struct Sampling<'a> {
     pub seed: u32,
     /// The columns to store densely.
     pub head: &'a Head,
+    /// Whether it may come as a [`ResidentSketch`](super::ResidentSketch).
+    pub may_stay: bool,
+    /// The share of [`softening`](super::softening) that such a one is to have.
+    pub softening: f64,
 }
 
 impl Sampling<'_> {
@@ -181,5 +190,48 @@ impl SketchPart {
     /// About the memory that it takes.
     pub fn bytes(&self) -> usize {
         size_of_val(self.head.words()) + size_of_val(&self.tail[..]) + size_of_val(&self.pairs[..]) + 8 * self.rows()
+    }
+}
+
+/// Copies drawn rows into a sketch.
+#[derive(Default)]
+pub struct SketchWriter {
+    /// What has been written.
+    pub sketch: Sketch,
+    /// Room for heads on their way to being packed.
+    heads: Vec<f32>,
+}
+
+impl SketchWriter {
+    /// Adds a few rows of a block, each with its pairs. `affine` takes the block's units to the working ones.
+    #[inline(always)]
+    pub fn copy_rows<'a>(
+        &mut self,
+        block: &Block,
+        affine: &Affine,
+        head: &Head,
+        rows: impl ExactSizeIterator<Item = (usize, &'a [Pair])> + Clone,
+    ) {
+        let stride = head.stride();
+        let dense = &block.dense;
+        if self.heads.len() < rows.len() * stride {
+            self.heads.resize(rows.len() * stride, 0.0);
+        }
+        if self.sketch.last().is_none_or(|part| part.bytes() >= PART_BYTES) {
+            self.sketch.push(SketchPart::with_capacity(head, PART_BYTES + 32 * stride));
+        }
+        let part = self.sketch.last_mut().expect("a part");
+        dense.gather(rows.clone().map(|(row, _)| row), affine, &mut self.heads, stride.max(1));
+        for (number, (row, pairs)) in rows.enumerate() {
+            let values = &mut self.heads[number * stride..][..stride];
+            if let Some(sparse) = &block.sparse {
+                values[dense.columns..].fill(0.0);
+                sparse.for_each_in(row, |j, x| match head.place_of(dense.columns + j) {
+                    Some(place) => values[place] = x as f32,
+                    None => part.push_entry(dense.columns + j, x),
+                });
+            }
+            part.end_row(values, head, pairs, pairs[0].class != block.labels[row] as u32);
+        }
     }
 }

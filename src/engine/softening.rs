@@ -5,7 +5,7 @@
 //! this, which vanishes as the fit converges.
 
 /// f32 shows no p below e to the minus this.
-const LARGEST_MARGIN: f64 = 60.0;
+pub const LARGEST_MARGIN: f64 = 60.0;
 
 /// What to add to the probability of a misclassified row's label.
 pub fn extra_probability(p: f64) -> f64 {

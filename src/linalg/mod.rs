@@ -1,5 +1,6 @@
 //! Dense algebra. The only module that calls faer.
 
+pub mod conjugate;
 mod null_space;
 mod product;
 mod qr;

@@ -88,6 +88,11 @@ impl DataFile {
         }
     }
 
+    /// Its size as it is stored, or zero if that cannot be found.
+    pub fn bytes(&self) -> u64 {
+        self.handle().and_then(|handle| handle.file.metadata()).map_or(0, |facts| facts.len())
+    }
+
     pub fn handle(&self) -> io::Result<Handle> {
         let file = match &self.origin {
             Origin::Path(path) => File::open(path)?.into(),

@@ -185,6 +185,10 @@ impl Table for Side {
         self.table.description()
     }
 
+    fn bytes(&self) -> u64 {
+        self.table.bytes()
+    }
+
     fn rows_set_aside(&self) -> usize {
         self.table.rows_set_aside() + self.is_held_out.iter().filter(|&&held| held != self.takes_held_out).count()
     }

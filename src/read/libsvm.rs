@@ -53,6 +53,11 @@ pub fn is_libsvm(head: &[u8]) -> bool {
 }
 
 impl Libsvm {
+    /// The size of its files.
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(DataFile::bytes).sum()
+    }
+
     /// Whether the rows have weights. Only [`Self::read`] gives those.
     pub fn is_weighted(&self) -> bool {
         !self.reweighings.is_empty()

@@ -26,7 +26,7 @@ pub use batch::{Batch, Column, Numbers, Parse, Place, Text, TextBuilder};
 pub use date::{DATE_FORMATS, DateFormat};
 pub use file::expand;
 pub use holdout::Strata;
-pub use labels::{Labels, check_class_count};
+pub use labels::{Labels, MAX_CLASSES, check_class_count};
 pub use libsvm::{Libsvm, LibsvmRows};
 pub use names::NameIndex;
 pub use number::Decimal;

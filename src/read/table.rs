@@ -22,6 +22,9 @@ pub trait Table: Send + Sync {
     /// The format, and what was found out about it, in a few words.
     fn description(&self) -> String;
 
+    /// About its size, as it is stored.
+    fn bytes(&self) -> u64;
+
     /// The rows of the file that a split has given to its other side.
     fn rows_set_aside(&self) -> usize {
         0

@@ -10,8 +10,12 @@ pub const NEGLIGIBLE: f64 = 2e7;
 const MULTIPLY_ADD: f64 = 1.0 / 12.0;
 /// One entry of a sparse row, which is gathered and scattered.
 const SPARSE_ENTRY: f64 = 10.0;
+/// A value that a GPU finds in its cache, before its speed is counted.
+const CACHED_VALUE: f64 = 0.5;
 /// The solver's own loops over θ in one step, for each parameter.
 const PARAMETER: f64 = 60.0;
+/// Starting the twenty dispatches of an iteration on a GPU.
+const DISPATCHES: f64 = 1e6;
 
 #[derive(Clone, Copy)]
 pub struct SketchSize {
@@ -49,6 +53,11 @@ pub fn triangular_solves(side: f64) -> f64 {
 pub fn product(size: SketchSize, tail_entries: usize, length: usize) -> f64 {
     let heads = 0.5 * size.rows * size.stride + size.pairs * (0.4 * size.stride + 50.0);
     heads + 0.6 * SPARSE_ENTRY * tail_entries as f64 + 8.0 * length as f64
+}
+
+/// An iteration of conjugate gradients on a GPU, whose preconditioner reads this many entries of its matrices.
+pub fn device_iteration(pairs: usize, width: usize, entries: usize, speed: f64) -> f64 {
+    DISPATCHES + (2 * pairs * width + entries) as f64 * CACHED_VALUE / speed
 }
 
 /// Finding the leading eigenvectors of a sample: four products with it, and two QR factorisations.

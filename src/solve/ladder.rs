@@ -4,6 +4,7 @@ use super::curvature::sketched::SUBSPACE_RANK;
 use super::policy::Prices;
 use super::sizes::{MOST_PARAMETERS, Sizes};
 use super::{Form, costs};
+use crate::engine::Processor;
 use crate::matrix::Shape;
 
 /// A sampled Gram matrix that costs more steps than this loses to a sketch.
@@ -31,9 +32,9 @@ pub struct Ladder {
 }
 
 impl Ladder {
-    /// `speed` and `room` are the engine's.
-    pub fn new(shape: &Shape, speed: f64, room: usize, has_lasso: bool) -> Self {
-        let mut sizes = Sizes::new(shape.clone(), speed);
+    /// `processor` and `room` are the engine's.
+    pub fn new(shape: &Shape, processor: Processor, room: usize, has_lasso: bool) -> Self {
+        let mut sizes = Sizes::new(shape.clone(), processor);
         sizes.fit_sketch_into(room as f64, has_lasso);
         let mut forms = suitable_forms(&sizes, room as f64, has_lasso);
         // Steps on a sketch cost more than those on a Gram matrix, however cheap its preconditioner is.
@@ -46,8 +47,8 @@ impl Ladder {
     }
 
     /// Only the exact Hessian, along this many directions.
-    pub fn exact(shape: &Shape, speed: f64, directions: usize) -> Self {
-        let mut sizes = Sizes::new(shape.clone(), speed);
+    pub fn exact(shape: &Shape, processor: Processor, directions: usize) -> Self {
+        let mut sizes = Sizes::new(shape.clone(), processor);
         sizes.unknowns = directions;
         Self { forms: vec![Form::Exact], rung: 0, sizes }
     }
@@ -195,7 +196,7 @@ mod tests {
     }
 
     fn ladder(shape: &Shape) -> Ladder {
-        Ladder::new(shape, 1.0, 1 << 31, false)
+        Ladder::new(shape, Processor::CPU, 1 << 31, false)
     }
 
     #[test]
@@ -210,14 +211,14 @@ mod tests {
         ] {
             assert_eq!(ladder(&shape).forms, forms, "{shape:?}");
         }
-        assert_eq!(Ladder::new(&dense(1_000_000, 200, 2), 1.0, 1 << 31, true).forms, [SampledGram, Exact]);
-        assert_eq!(Ladder::new(&dense(20_000, 16, 26), 1.0, 1 << 31, true).forms, [ColumnSketch, Exact]);
+        assert_eq!(Ladder::new(&dense(1_000_000, 200, 2), Processor::CPU, 1 << 31, true).forms, [SampledGram, Exact]);
+        assert_eq!(Ladder::new(&dense(20_000, 16, 26), Processor::CPU, 1 << 31, true).forms, [ColumnSketch, Exact]);
     }
 
     #[test]
     fn enlarging_ends_at_the_exact_hessian_or_at_the_room() {
         let mut tall = ladder(&dense(1_000_000, 200, 2));
-        let mut cramped = Ladder::new(&dense(1_000_000, 384, 150), 1.0, 1 << 24, false);
+        let mut cramped = Ladder::new(&dense(1_000_000, 384, 150), Processor::CPU, 1 << 24, false);
         assert!(!cramped.forms.contains(&BlockSketch));
         for ladder in [&mut tall, &mut cramped] {
             while ladder.prices().enlarge.is_finite() {

@@ -83,8 +83,8 @@ impl<'a> Solver<'a> {
     pub fn new(mut objective: Objective<'a>, start: Start) -> Result<Self> {
         let engine = objective.engine;
         let ladder = match &objective.problem.directions {
-            Some(directions) => Ladder::exact(engine.shape(), engine.speed(), directions.len()),
-            None => Ladder::new(engine.shape(), engine.speed(), engine.room(), !objective.problem.lasso.is_empty()),
+            Some(directions) => Ladder::exact(engine.shape(), engine.processor(), directions.len()),
+            None => Ladder::new(engine.shape(), engine.processor(), engine.room(), !objective.problem.lasso.is_empty()),
         };
         let curvature = curvature::for_rung(&ladder, &mut objective, &start.theta, None)?;
         objective.forms.push(ladder.form());
@@ -225,7 +225,11 @@ impl<'a> Solver<'a> {
             }
             let allowed_gap = self.allowed_gap(goal.tolerance);
             let limits = Limits { allowed_gap, work: self.ladder.prices().climb, noise: self.objective.noise() };
-            let step = self.curvature.step(&self.point, &self.objective.problem, limits);
+            let Ok(step) = self.curvature.step(&self.point, &self.objective.problem, limits) else {
+                // The engine now gives a sketch on the host, or else the same error.
+                self.rebuild_here()?;
+                continue;
+            };
             if self.curvature.smallest_pivot() < LEAST_F32_PIVOT && self.objective.use_f64() {
                 self.rebuild_here()?;
                 continue;

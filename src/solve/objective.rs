@@ -2,10 +2,11 @@
 
 use super::{Form, Problem, Settings, Solution, Status};
 use crate::Result;
-use crate::engine::{Engine, Precision, Request, Sketch, Sums, Want};
+use crate::engine::{Engine, Precision, Request, ResidentSketch, Sketch, Sums, Want};
 use crate::linalg::{self, Symmetric};
 use crate::matrix::Shape;
 use rayon::prelude::*;
+use std::sync::Arc;
 
 pub struct Objective<'a> {
     pub engine: &'a dyn Engine,
@@ -37,6 +38,7 @@ pub struct Point {
     /// Not divided by S, and empty unless it was asked for.
     pub gram: Symmetric,
     pub sketch: Sketch,
+    pub resident: Option<Arc<ResidentSketch>>,
 }
 
 impl Point {
@@ -70,9 +72,10 @@ impl<'a> Objective<'a> {
     }
 
     pub fn at(&mut self, theta: Vec<f64>, want: Want) -> Result<Point> {
-        let Sums { loss, held_out_loss, gradient, hx, hxx, gram, sketch, .. } = self.pass(&theta, want)?;
+        let Sums { loss, held_out_loss, gradient, hx, hxx, gram, sketch, resident, .. } = self.pass(&theta, want)?;
         let mean = 1.0 / self.shape().weight();
-        let mut point = Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, sketch };
+        let mut point =
+            Point { theta, value: 0.0, loss: loss * mean, held_out_loss, gradient, hx, hxx, gram, sketch, resident };
         self.penalise(&mut point, mean);
         Ok(point)
     }

@@ -1,9 +1,11 @@
 //! How many draws each form of curvature is worth, and what it then costs.
 
 use super::curvature::factored::coarse_side;
-use super::curvature::sketched::{BLOCK_ROWS_PER_COLUMN, SUBSPACE_RANK, SUBSPACE_ROWS};
+use super::curvature::sketched::{
+    BLOCK_ROWS_PER_COLUMN, DEVICE_ROWS_PER_COLUMN, POOLED_GROUPS, SUBSPACE_RANK, SUBSPACE_ROWS,
+};
 use super::{Form, costs};
-use crate::engine::{Engine, outer};
+use crate::engine::{Engine, Processor, outer};
 use crate::matrix::Shape;
 
 /// The most parameters of a Hessian that is formed.
@@ -23,7 +25,7 @@ const LASSO_DRAWS: f64 = 2.0;
 /// What the costs of the forms follow from.
 pub struct Sizes {
     pub shape: Shape,
-    speed: f64,
+    processor: Processor,
     /// The side of a whole Hessian.
     pub unknowns: usize,
     /// The rows to draw for a Gram matrix, and the pairs for a sketch.
@@ -35,16 +37,16 @@ pub struct Sizes {
 /// The rate for a sampled Gram matrix of all columns, with the classes pooled.
 pub fn gram_rate(engine: &dyn Engine, curvature: f64) -> f64 {
     let two_classes = Shape { class_weights: vec![1.0; 2], ..*engine.shape() };
-    let sizes = Sizes::new(two_classes, engine.speed());
+    let sizes = Sizes::new(two_classes, engine.processor());
     if sizes.draws_all_rows() { f64::INFINITY } else { sizes.gram_draws / curvature }
 }
 
 impl Sizes {
-    pub fn new(shape: Shape, speed: f64) -> Self {
+    pub fn new(shape: Shape, processor: Processor) -> Self {
         let mut sizes = Self {
             unknowns: shape.parameters(),
             shape,
-            speed,
+            processor,
             gram_draws: 0.0,
             sketch_draws: 0.0,
             most_sketch_draws: 0.0,
@@ -80,7 +82,7 @@ impl Sizes {
     }
 
     pub fn pass(&self) -> f64 {
-        costs::pass(&self.shape, self.speed)
+        costs::pass(&self.shape, self.processor.speed)
     }
 
     pub fn frequent_columns(&self) -> f64 {
@@ -106,11 +108,22 @@ impl Sizes {
         if self.shape.outputs() > 1 {
             return costs::gram_row((2.0 * outer::work_of_row(&self.shape)).sqrt(), 0.0, 1.0);
         }
-        costs::gram_row(self.side(form).min(self.shape.dense_columns as f64), self.shape.entries_per_row(), self.speed)
+        costs::gram_row(
+            self.side(form).min(self.shape.dense_columns as f64),
+            self.shape.entries_per_row(),
+            self.processor.speed,
+        )
     }
 
     pub fn gram_price(&self, form: Form, draws: f64) -> f64 {
         draws.min(self.shape.rows as f64) * self.gram_row(form) + costs::factorisation(self.side(form))
+    }
+
+    /// One correlation of a sketch on a device: its Gram matrix there, then its factor and inverse on the host.
+    fn device_matrix(&self) -> f64 {
+        let head = self.head_width();
+        let rows = DEVICE_ROWS_PER_COLUMN as f64 * head;
+        rows * costs::gram_row(head, 0.0, self.processor.speed) + 2.0 * costs::factorisation(head)
     }
 
     /// The work of building a form once.
@@ -121,6 +134,10 @@ impl Sizes {
             Form::GroupedGram | Form::SampledGram => self.gram_price(form, self.gram_draws),
             Form::Exact => self.gram_price(form, f64::INFINITY),
             Form::DiagonalSketch | Form::ColumnSketch | Form::DualAscent => f64::INFINITY,
+            Form::SubspaceSketch if self.processor.keeps_sketches => {
+                outputs.min(0.5 * POOLED_GROUPS as f64) * self.device_matrix()
+            }
+            Form::BlockSketch if self.processor.keeps_sketches => outputs * self.device_matrix(),
             Form::SubspaceSketch => costs::subspace(SUBSPACE_ROWS as f64, head, SUBSPACE_RANK as f64),
             Form::BlockSketch => {
                 let rows = (BLOCK_ROWS_PER_COLUMN as f64 * head).min(self.shape.rows as f64);

@@ -1,5 +1,6 @@
-//! Where the passes run, and the cost model behind `auto`.
+//! Where the passes run.
 
+use super::estimate::{self, Job};
 use crate::Result;
 use crate::engine::cpu::Cpu;
 use crate::engine::fallback::Fallback;
@@ -7,8 +8,8 @@ use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
 use crate::engine::sieve::{Cut, Pairs, Part, Probe, Remainder, Sieve};
 use crate::engine::{Engine, Sums};
-use crate::matrix::{ClassRanges, Matrix, Recombination, Shape};
-use crate::solve::suits_dual_ascent;
+use crate::matrix::{ClassRanges, Matrix, Recombination};
+use crate::read::Source;
 use std::sync::Arc;
 
 /// A device.
@@ -48,43 +49,14 @@ impl std::str::FromStr for Device {
     }
 }
 
-/// The seconds that a fit is expected to take. These are constants, so that a choice never depends on a clock.
-#[derive(Clone, Copy, Debug)]
-struct Estimate {
-    cpu: f64,
-    /// With start-up and upload.
-    gpu: f64,
-}
-
-/// The cost model, for an adapter of this kind.
-fn estimate(shape: &Shape, kind: AdapterKind) -> Estimate {
-    const START_SECONDS: f64 = 0.4;
-    let threads = rayon::current_num_threads() as f64;
-    let (dense, sparse) = (4.0 * (shape.rows * shape.dense_columns) as f64, 4.0 * shape.sparse_values as f64);
-    // A fit, with its Gram matrices, costs about this many passes. A sparse value costs several dense ones.
-    let passes = 5.0 + (shape.dense_columns as f64 / 80.0).min(25.0) + if sparse > 0.0 { 8.0 } else { 0.0 };
-    let work = passes * (dense + 8.0 * sparse) * (shape.outputs() as f64 / 4.0).max(1.0);
-    // Sparse columns are also transposed on their way.
-    let upload = (dense + 10.0 * sparse) / (4e9 * threads).min(12e9);
-    let cpu = work / (15e9 * threads).min(120e9);
-    // With many classes the host draws the sketches and solves on them. Dual ascent is the host's alone.
-    let host_share = if suits_dual_ascent(shape) {
-        1.0
-    } else if shape.outputs() > 1 {
-        0.8
-    } else {
-        0.0
-    };
-    Estimate { cpu, gpu: START_SECONDS + upload + work / kind.bandwidth() + host_share * cpu }
-}
-
 impl Device {
-    /// What `auto` means for a matrix. Adapters are not even listed unless the best kind would win.
-    pub(crate) fn for_shape(shape: &Shape) -> Self {
-        let wins = |kind| Some(estimate(shape, kind)).is_some_and(|seconds| seconds.gpu < seconds.cpu);
-        let found =
-            || gpu::adapters().first().is_some_and(|best| best.kind != AdapterKind::Software && wins(best.kind));
-        if wins(AdapterKind::Discrete) && found() { Self::Gpu(0) } else { Self::Cpu }
+    /// What `auto` means for a job. Adapters are not even listed unless the best kind would win.
+    pub(crate) fn for_job(job: Job) -> Self {
+        let found = || {
+            let best = gpu::adapters().first().filter(|best| best.kind != AdapterKind::Software);
+            best.is_some_and(|best| job.is_quicker_on(best.kind, best.power()))
+        };
+        if job.may_suit_a_gpu() && found() { Self::Gpu(0) } else { Self::Cpu }
     }
 
     /// The numbers of the adapters that it names.
@@ -95,33 +67,37 @@ impl Device {
             _ => &[],
         }
     }
-
-    /// Runs `work` while the GPUs, if any were asked for, start.
-    pub(super) fn while_starting<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.adapters().is_empty() || gpu::is_forked() {
-            return work();
-        }
-        let adapters = self.adapters().iter().map(|&number| gpu::adapter(number)).collect::<Result<Vec<_>>>()?;
-        std::thread::scope(|scope| {
-            scope.spawn(|| adapters.iter().all(|adapter| adapter.open().is_ok()));
-            work()
-        })
-    }
 }
 
 impl super::Options {
+    /// Runs `work`, which reads `source`, while the GPUs that it may need start.
+    pub(super) fn while_starting<T>(&self, source: &Source, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let is_guess = self.device == Device::Auto && estimate::is_worth_starting(source, self);
+        if (self.device.adapters().is_empty() && !is_guess) || gpu::is_forked() {
+            return work();
+        }
+        let named = self.device.adapters().iter().map(|&number| gpu::adapter(number)).collect::<Result<Vec<_>>>()?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let best = gpu::adapters().first().filter(|best| is_guess && best.kind != AdapterKind::Software);
+                // Whoever uses an adapter opens it again, and hears why that fails.
+                named.into_iter().chain(best).all(|adapter| adapter.open().is_ok())
+            });
+            work()
+        })
+    }
+
     /// Puts the matrix on the chosen device.
     pub(crate) fn engine(&self, matrix: &Arc<Matrix>, notes: &mut Vec<String>) -> Result<Box<dyn Engine>> {
         let cpu = || Box::new(Cpu::new(matrix.clone()));
         let on_gpus = |numbers: &[usize], notes: &mut Vec<String>| {
             let contexts = numbers.iter().map(|&number| gpu::adapter(number)?.open()).collect::<Result<Vec<_>>>()?;
             let software = contexts.iter().find(|context| context.adapter.kind == AdapterKind::Software);
-            notes.extend(software.map(|context| {
-                format!(
-                    "{} is a software adapter: it is right, but slower than --device cpu",
-                    context.adapter.info.name
-                )
-            }));
+            if let Some(context) = software {
+                let name = &context.adapter.info.name;
+                notes.push(format!("{name} is a software adapter: it is right, but slower than --device cpu"));
+                notes.extend(gpu::hidden_card().map(String::from));
+            }
             Gpu::across(
                 &contexts,
                 matrix.clone(),
@@ -132,7 +108,7 @@ impl super::Options {
         let would_stream = matrix.is_paged() || self.gpu_memory.is_some_and(|bytes| bytes < matrix.bytes());
         Ok(match &self.device {
             Device::Reference => Box::new(Reference(matrix.clone())),
-            Device::Auto if !would_stream && Device::for_shape(matrix.shape()) != Device::Cpu => {
+            Device::Auto if !would_stream && Device::for_job(Job::new(matrix.shape(), self)) != Device::Cpu => {
                 match on_gpus(&[0], notes) {
                     Ok(gpu) => Box::new(Fallback::new(Box::new(gpu), cpu())),
                     Err(error) => {

@@ -3,6 +3,7 @@
 mod cross_validation;
 mod device;
 mod errors;
+pub(crate) mod estimate;
 mod fold;
 mod likelihood;
 mod options;
@@ -58,7 +59,7 @@ pub fn train_with_progress(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Trained> {
     with_enough_precision(options, |keep_f64| {
-        let encoded = options.device.while_starting(|| prepare(source, options, keep_f64))?;
+        let encoded = options.while_starting(source, || prepare(source, options, keep_f64))?;
         let mut notes = encoded.notes.clone();
         let engine = options.engine(&encoded.matrix, &mut notes)?;
         notes.extend(
@@ -67,14 +68,16 @@ pub fn train_with_progress(
                 .is_paged()
                 .then(|| "the data takes over half of the memory budget, so each pass streams it from a file".into()),
         );
-        let device = engine.name();
+        let starts_on_gpu = engine.processor().is_gpu;
         let fitted = fit(&encoded, &*engine, options, progress);
         // Looking for a NaN takes a pass of its own, so it waits until some sum has shown one.
         if let (Err(Error::Input(_)), Source::Array(array)) = (&fitted, source) {
             array.check_finite()?;
         }
         let (mut trained, pivot) = fitted?;
-        notes.extend((engine.name() != device).then(|| format!("the fit was finished on the {}", engine.name())));
+        if starts_on_gpu && !engine.processor().is_gpu {
+            notes.push(format!("the fit was finished on the {}", engine.name()));
+        }
         trained.notes.splice(0..0, notes);
         Ok((trained, pivot))
     })
@@ -181,7 +184,7 @@ pub fn fit_with(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<(Trained, f64)> {
-    let is_quick_in_f64 = !engine.name().starts_with("gpu") && engine.shape().is_small();
+    let is_quick_in_f64 = !engine.processor().is_gpu && engine.shape().is_small();
     let starts_in_f64 = !engine.shape().suits_f32() || (options.f64_finish && is_quick_in_f64);
     let settings = Settings {
         tolerance: options.tolerance,

@@ -191,6 +191,15 @@ fn devices_and_bench_report_the_gpu() {
     assert!(numbers(&gpu["error"])[0] <= 1e-6 && gpu["device"].as_str().unwrap().starts_with("gpu"));
     assert_all_near(&numbers(&gpu["objective"]), &numbers(&cpu["objective"]), 1e-6, "objective");
     assert_eq!(report["auto"], "cpu");
+
+    let report = sandbox.json("bench --rows 600 --columns 20 --classes 5");
+    assert_eq!(report["classes"], 5);
+    for device in report["devices"].as_array().unwrap() {
+        let [rate, seconds, peak] =
+            ["teraflops_per_second", "pass_seconds", "peak_teraflops_per_second"].map(|key| numbers(&device[key])[0]);
+        assert_all_near(&[1e12 * rate * seconds], &[4.0 * 600.0 * 20.0 * 5.0], 1e-9, "operations");
+        assert!(peak > 0.0 && device["status"] == "converged", "{device}");
+    }
 }
 
 #[test]

@@ -325,6 +325,52 @@ fn many_classes() {
     }
 }
 
+/// Tiles are 16, 32, 64 or 128 classes broad, a vec4 holds four, and a team of the softmax grows at each power of two.
+#[test]
+fn class_counts_around_every_tile_boundary() {
+    let boundaries = [4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1_024];
+    for classes in boundaries.into_iter().flat_map(|boundary| boundary - 1..=boundary + 1) {
+        check(&Problem::with(1, 70, 6, classes, 1.0).matrix(6, 40, in_f32), &[Want::Curvature, Want::LargestLogit]);
+    }
+}
+
+#[test]
+fn rows_and_columns_around_every_tile_boundary() {
+    let around = |boundaries: [usize; 4]| boundaries.into_iter().flat_map(|boundary| boundary - 1..=boundary + 1);
+    for classes in [3, 20, 40, 100] {
+        for (rows, columns) in around([8, 64, 128, 256]).zip(around([256, 128, 16, 8])) {
+            check(&Problem::with(2, rows, columns, classes, 1.0).matrix(columns, 100, in_f32), &[Want::Curvature]);
+        }
+    }
+}
+
+#[test]
+fn sparse_columns_with_many_classes() {
+    for classes in [16, 17, 130, 257] {
+        let problem = Problem { offsets: None, ..detailed(Problem::with(3, 400, 150, classes, 0.6)) };
+        let matrix = problem.matrix(classes % 2 * 5, 250, in_f32);
+        let theta = theta_for(&matrix, 1.0);
+        check_requests(&matrix, &[Request::new(&theta, Want::Curvature)], 100_000);
+    }
+}
+
+#[test]
+fn folds_share_their_products() {
+    for (classes, models) in [(2, 3), (2, 6), (2, 35), (3, 6), (30, 6)] {
+        let problem = detailed(Problem::with(3, 300, 170, classes, 1.0));
+        let offsets = problem.offsets.clone().filter(|_| classes == 2);
+        let matrix = Problem { offsets, ..problem }.matrix(170, 200, in_f32);
+        let thetas = Vec::from_iter((0..models).map(|model| theta_for(&matrix, 0.5 + model as f64 / 16.0)));
+        let pooled = Want::Gram(Gram { rate: 1.5, by_class: false, ..Gram::EXACT });
+        let wants = [Want::Gradient, pooled, Want::Curvature, Want::LargestLogit, Want::Loss];
+        let mut requests = Vec::new();
+        for (model, theta) in thetas.iter().enumerate() {
+            requests.push(Request { held_out: Some(model as u8 % 3), ..Request::new(theta, wants[model % 5]) });
+        }
+        check_requests(&matrix, &requests, 120 * 172 * 4);
+    }
+}
+
 #[test]
 fn class_scores_of_a_thousand() {
     let matrix = Problem::with(4, 200, 5, 5, 1.0).matrix(5, 200, in_f32);

@@ -3,6 +3,7 @@
 mod bad_input;
 mod command;
 mod engines;
+mod faulty_gpus;
 mod fits;
 mod formats;
 mod fuzzed;
@@ -16,6 +17,7 @@ mod nearly_separated;
 mod pictures;
 mod published;
 mod reading;
+mod resident;
 mod scale;
 mod separation;
 mod shaders;

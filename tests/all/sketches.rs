@@ -59,7 +59,7 @@ fn every_engine_draws_the_sketch_of_the_reference() {
         let theta = theta_for(&matrix, 2.0);
         let v = Rng(1).normals(theta.len(), 1.0);
         let head = head_of(&matrix);
-        let sampling = Sampling { rate: 1.5, seed: 4, head: &head };
+        let sampling = Sampling { rate: 1.5, seed: 4, head: &head, may_stay: false, softening: 0.0 };
         let labels = |sketch: &Sketch| Vec::from_iter(sketch.iter().flat_map(|part| part.misclassified.clone()));
         for precision in [Precision::Single, Precision::Double] {
             let request = Request { held_out: Some(1), precision, ..Request::new(&theta, Want::Sketch(sampling)) };
@@ -89,7 +89,7 @@ fn sketches_have_about_the_hessian_as_their_mean_and_become_it_with_all_pairs() 
         let exact: f64 = (0..v.len()).map(|i| (0..v.len()).map(|j| v[i] * hessian.at(i, j) * v[j]).sum::<f64>()).sum();
         let head = head_of(&matrix);
         let estimate = |rate: f64, seed: u32| {
-            let sampling = Sampling { rate, seed, head: &head };
+            let sampling = Sampling { rate, seed, head: &head, may_stay: false, softening: 0.0 };
             let sums = reference.sum(Request::new(&theta, Want::Sketch(sampling)), &cancel).unwrap();
             curvature_along(&sums.sketch, sampling, 41, &v)
         };

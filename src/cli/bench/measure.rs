@@ -1,13 +1,13 @@
 //! Checks one device against the reference, then times it.
 
+use super::ceilings::{bare_arithmetic, bare_read};
 use crate::encode::Encoded;
 use crate::engine::cpu::Cpu;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
 use crate::engine::{Engine, Request, Want};
-use crate::matrix::{Block, Matrix};
+use crate::matrix::Matrix;
 use crate::{Error, Options, Result, Status, random};
-use rayon::prelude::*;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -26,6 +26,10 @@ pub struct Timing {
     pub gigabytes_per_second: f64,
     /// On the CPU, a bare read of the same memory. On a GPU, a copy, with both its read and its write counted.
     pub ceiling_gigabytes_per_second: f64,
+    /// A pass counts two products, of a multiplication and an addition for each value and output.
+    pub teraflops_per_second: f64,
+    /// Of a loop that does nothing but multiply-adds.
+    pub peak_teraflops_per_second: f64,
     pub fit_seconds: f64,
     pub total_seconds: f64,
     pub passes: f64,
@@ -47,29 +51,13 @@ fn best_of(mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
     Ok(best)
 }
 
-/// Bytes per second.
-fn bare_read(matrix: &Matrix) -> Result<f64> {
-    #[inline(always)]
-    fn fold(bytes: &[u8]) -> u64 {
-        bytes.as_chunks().0.iter().fold(0, |all, word| all ^ u64::from_ne_bytes(*word))
-    }
-    let pieces: Vec<&[u8]> =
-        matrix.blocks().iter().flat_map(Block::memory).flat_map(|bytes| bytes.chunks(4 << 20)).collect();
-    let read = || {
-        pieces
-            .par_iter()
-            .map(|bytes| fearless_simd::dispatch!(crate::simd::level(), _ => fold(bytes)))
-            .reduce(|| 0, |a, b| a ^ b)
-    };
-    Ok(matrix.bytes() as f64 / timed(|| Ok(std::hint::black_box(read())))?.1)
-}
-
 pub fn cpu(encoded: &Encoded, options: &Options) -> Result<Timing> {
     let matrix = &encoded.matrix;
     let device = Measured {
         engine: &Cpu::new(matrix.clone()),
         bytes: matrix.bytes(),
-        ceiling: &|| bare_read(matrix),
+        traffic: &|| Ok(bare_read(matrix)),
+        arithmetic: &|| Ok(bare_arithmetic()),
         own_clock: &|| None,
     };
     device.time(encoded, options)
@@ -78,18 +66,23 @@ pub fn cpu(encoded: &Encoded, options: &Options) -> Result<Timing> {
 /// `listing` is the time that it took to find the adapters.
 pub fn gpu(encoded: &Encoded, number: usize, listing: f64, options: &Options) -> Result<Timing> {
     let (context, start_seconds) = timed(|| gpu::adapter(number)?.open())?;
-    let (gpu, upload_seconds) =
-        timed(|| Gpu::new(context, encoded.matrix.clone(), Tuning::default()).and_then(Gpu::settled))?;
+    let (gpu, upload_seconds) = timed(|| Gpu::new(context, encoded.matrix.clone(), Tuning::default()))?;
+    let device = gpu.name();
     // The first fit compiles the kernels, which is part of starting.
     let (_, cold) = timed(|| crate::train::fit(encoded, &gpu, options, &|_| {}))?;
     gpu.start_timing();
-    let copy = context.copier(context.adapter.largest_buffer())?;
-    let ceiling = &|| Ok(2.0 * copy.bytes as f64 / timed(|| copy.run())?.1);
-    let device = Measured { engine: &gpu, bytes: gpu.bytes(), ceiling, own_clock: &|| gpu.last_pass_seconds() };
-    let timing = device.time(encoded, options)?;
+    let measured = Measured {
+        engine: &gpu,
+        bytes: gpu.bytes(),
+        traffic: &context.copying()?,
+        arithmetic: &context.multiplying(),
+        own_clock: &|| gpu.last_pass_seconds(),
+    };
+    let timing = measured.time(encoded, options)?;
     let start_seconds = listing + start_seconds + (cold - timing.fit_seconds).max(0.0);
     let total_seconds = start_seconds + upload_seconds + timing.fit_seconds;
     Ok(Timing {
+        device,
         software: context.adapter.kind == AdapterKind::Software,
         start_seconds,
         upload_seconds,
@@ -101,8 +94,9 @@ pub fn gpu(encoded: &Encoded, number: usize, listing: f64, options: &Options) ->
 struct Measured<'a> {
     engine: &'a dyn Engine,
     bytes: usize,
-    /// Measures the ceiling once, in bytes per second.
-    ceiling: &'a dyn Fn() -> Result<f64>,
+    /// Work at the device's limits. One returns its bytes, and the other its multiply-adds.
+    traffic: &'a dyn Fn() -> Result<f64>,
+    arithmetic: &'a dyn Fn() -> Result<f64>,
     own_clock: &'a dyn Fn() -> Option<f64>,
 }
 
@@ -119,10 +113,14 @@ impl Measured<'_> {
                 engine.name()
             )));
         }
-        // The two take turns, so that both see the same load on the machine.
+        // They take turns, so that all see the same load on the machine.
+        let rate = |work: &dyn Fn() -> Result<f64>| timed(work).map(|(amount, seconds)| amount / seconds);
         let mut ceiling = 0f64;
+        // Its first run compiles a kernel.
+        let mut peak = rate(self.arithmetic)?;
         let pass_seconds = best_of(|| {
-            ceiling = ceiling.max((self.ceiling)()?);
+            ceiling = ceiling.max(rate(self.traffic)?);
+            peak = peak.max(rate(self.arithmetic)?);
             let (_, wall) = timed(|| engine.sum(request, &options.cancel))?;
             Ok((self.own_clock)().unwrap_or(wall))
         })?;
@@ -142,6 +140,8 @@ impl Measured<'_> {
             clock: if (self.own_clock)().is_some() { "timestamps" } else { "the host" },
             gigabytes_per_second: self.bytes as f64 / pass_seconds / 1e9,
             ceiling_gigabytes_per_second: ceiling / 1e9,
+            teraflops_per_second: 4.0 * (shape.values() * shape.outputs()) as f64 / pass_seconds / 1e12,
+            peak_teraflops_per_second: 2.0 * peak / 1e12,
             fit_seconds,
             total_seconds: fit_seconds,
             passes: fit.passes,

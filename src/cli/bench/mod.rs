@@ -1,12 +1,15 @@
 //! `wlogit bench`
 
+mod ceilings;
 mod generate;
 mod measure;
 
 use super::fit_flags::FitFlags;
 use super::screen::Screen;
 use crate::engine::gpu::{self, AdapterKind};
+use crate::read::MAX_CLASSES;
 use crate::show;
+use crate::train::estimate::Job;
 use crate::{Device, Options, Penalty, Result};
 use generate::Workload;
 use measure::Timing;
@@ -16,6 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   wlogit bench
   wlogit bench --rows 5000000 --columns 200
+  wlogit bench --rows 200000 --columns 768 --classes 100
   wlogit bench --workload clicks
   wlogit bench data.csv --target result";
 
@@ -33,6 +37,9 @@ pub struct Bench {
     /// Columns to generate
     #[arg(long, value_name = "N", conflicts_with = "data", value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     columns: Option<u32>,
+    /// Classes to generate
+    #[arg(long, value_name = "K", default_value_t = 2, conflicts_with = "data", value_parser = clap::value_parser!(u32).range(2..=MAX_CLASSES as i64))]
+    classes: u32,
     #[command(flatten)]
     fit: FitFlags,
 }
@@ -41,6 +48,7 @@ pub struct Bench {
 struct Report {
     rows: usize,
     columns: usize,
+    classes: usize,
     /// What a pass has to read.
     bytes: usize,
     devices: Vec<Timing>,
@@ -56,7 +64,7 @@ impl Bench {
             if options.penalty == Penalty::WhereNeeded {
                 options.penalty = Penalty::C(1.0);
             }
-            self.workload.generate(self.rows, self.columns, options.seed)?
+            self.workload.generate(self.rows, self.columns, self.classes as usize, options.seed)?
         } else {
             self.fit.open(&self.data)?
         };
@@ -79,10 +87,17 @@ impl Bench {
         for &number in &numbers {
             devices.push(measure::gpu(&encoded, number, listing, &options)?);
         }
-        let auto = if Device::for_shape(shape) == Device::Cpu { "cpu" } else { "gpu" };
+        let auto = if Device::for_job(Job::new(shape, &options)) == Device::Cpu { "cpu" } else { "gpu" };
         let verdict = verdict(&devices, auto);
-        let report =
-            Report { rows: shape.rows, columns: shape.columns, bytes: encoded.matrix.bytes(), devices, auto, verdict };
+        let report = Report {
+            rows: shape.rows,
+            columns: shape.columns,
+            classes: shape.class_weights.len(),
+            bytes: encoded.matrix.bytes(),
+            devices,
+            auto,
+            verdict,
+        };
         screen.result(&report, || describe(&report))
     }
 }
@@ -128,11 +143,17 @@ fn describe(report: &Report) -> String {
                 timing.ceiling_gigabytes_per_second
             )
         }),
+        row("  TFLOP/s", &|timing| format!("{:.3}", timing.teraflops_per_second)),
+        row("  share of the peak", &|timing| {
+            let peak = timing.peak_teraflops_per_second;
+            format!("{:.0}% of {peak:.3}", 100.0 * timing.teraflops_per_second / peak)
+        }),
         row("fit, data in place", &|timing| show::duration(timing.fit_seconds)),
         row("  passes", &|timing| format!("{:.1}", timing.passes)),
         row("  objective", &|timing| format!("{:.9} ({})", timing.objective, timing.status)),
         row("time to a model", &|timing| show::duration(timing.total_seconds)),
     ];
-    let size = format!("{} rows, {} columns, {:.1} MB", report.rows, report.columns, report.bytes as f64 / 1e6);
+    let Report { rows: height, columns, classes, bytes, .. } = report;
+    let size = format!("{height} rows, {columns} columns, {classes} classes, {:.1} MB", *bytes as f64 / 1e6);
     format!("{size}\n\n{}\n{}", show::table(1, rows), report.verdict)
 }

@@ -2,27 +2,23 @@
 
 use super::gram::Pick;
 use super::link::{Rows, TILE_ROWS};
-use crate::engine::sketch::{EXTRA_PAIRS, Pair, SketchPart};
-use crate::engine::{Gram, Sampling, Sketch};
+use crate::engine::sketch::{EXTRA_PAIRS, Pair, SketchWriter};
+use crate::engine::{Gram, Sampling};
 use crate::matrix::{Affine, Span};
 use crate::random;
 use crate::simd::{self, Real, Vector};
 use fearless_simd::prelude::*;
 
-/// A sketch's part ends at about this size, so that two stay in a core's cache and threads can share the parts out.
-const PART_BYTES: usize = 3 << 17;
 const ROWS_PER_COPY: usize = 8;
 
 /// What one request has drawn from one piece.
 #[derive(Default)]
 pub struct Draws<'a> {
     pub picks: Vec<Pick<'a>>,
-    pub sketch: Sketch,
+    pub writer: SketchWriter,
     /// The tile's drawn rows, and the pairs of each of its rows.
     drawn: Vec<usize>,
     pairs: Vec<Vec<Pair>>,
-    /// Room for heads on their way to being packed.
-    heads: Vec<f32>,
 }
 
 impl<'a> Draws<'a> {
@@ -120,28 +116,9 @@ impl<'a> Draws<'a> {
     /// Copies the rows whose pairs were just drawn into the sketch.
     #[inline(always)]
     pub fn copy_rows(&mut self, span: &Span, affine: &Affine, sampling: Sampling) {
-        let stride = sampling.head.stride();
-        let dense = &span.block.dense;
-        self.heads.resize(ROWS_PER_COPY * stride, 0.0);
         for drawn in self.drawn.chunks(ROWS_PER_COPY) {
-            if self.sketch.last().is_none_or(|part| part.bytes() >= PART_BYTES) {
-                self.sketch.push(SketchPart::with_capacity(sampling.head, PART_BYTES + 2 * ROWS_PER_COPY * stride));
-            }
-            let part = self.sketch.last_mut().expect("a part");
-            dense.gather(drawn.iter().map(|i| span.rows.start + i), affine, &mut self.heads, stride.max(1));
-            for (number, &i) in drawn.iter().enumerate() {
-                let row = span.rows.start + i;
-                let head = &mut self.heads[number * stride..][..stride];
-                if let Some(sparse) = &span.block.sparse {
-                    head[dense.columns..].fill(0.0);
-                    sparse.for_each_in(row, |j, x| match sampling.head.place_of(dense.columns + j) {
-                        Some(place) => head[place] = x as f32,
-                        None => part.push_entry(dense.columns + j, x),
-                    });
-                }
-                let is_misclassified = self.pairs[i][0].class != span.block.labels[row] as u32;
-                part.end_row(head, sampling.head, &self.pairs[i], is_misclassified);
-            }
+            let rows = drawn.iter().map(|&i| (span.rows.start + i, &self.pairs[i][..]));
+            self.writer.copy_rows(span.block, affine, sampling.head, rows);
         }
     }
 }

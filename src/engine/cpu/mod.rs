@@ -14,7 +14,7 @@ mod sparse_gram;
 
 pub use logits::Weights;
 
-use super::{Cancel, Engine, LocalRows, Precision, Request, Sketch, Sums, Want};
+use super::{Cancel, Engine, LocalRows, Precision, Request, Sums, Want};
 use crate::Result;
 use crate::matrix::{Draw, Matrix, Shape};
 use binary::Binary;
@@ -39,22 +39,6 @@ impl Cpu {
     pub fn with_level(matrix: Arc<Matrix>, level: Level) -> Self {
         Self { matrix, level }
     }
-
-    /// Only the sketch that a request asks for, at about half the cost of its answer.
-    pub(super) fn sketch(&self, request: &Request, cancel: &Cancel) -> Result<Sketch> {
-        Ok(self.pass(&[*request], false, cancel)?.swap_remove(0).sketch)
-    }
-
-    fn pass(&self, requests: &[Request], sums_columns: bool, cancel: &Cancel) -> Result<Vec<Sums>> {
-        let pass = Pass { matrix: &self.matrix, level: self.level, requests, sums_columns, cancel };
-        let needs_f64 = requests.iter().any(|request| request.precision == Precision::Double);
-        match (self.shape().outputs(), needs_f64) {
-            (1, false) => pass.run::<f32, Binary<f32>>(),
-            (1, true) => pass.run::<f64, Binary<f64>>(),
-            (_, false) => pass.run::<f32, Multinomial<f32>>(),
-            (_, true) => pass.run::<f64, Multinomial<f64>>(),
-        }
-    }
 }
 
 impl Engine for Cpu {
@@ -68,7 +52,14 @@ impl Engine for Cpu {
 
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         let sums_columns = requests.iter().any(|request| !matches!(request.want, Want::Loss));
-        self.pass(requests, sums_columns, cancel)
+        let pass = Pass { matrix: &self.matrix, level: self.level, requests, sums_columns, cancel };
+        let needs_f64 = requests.iter().any(|request| request.precision == Precision::Double);
+        match (self.shape().outputs(), needs_f64) {
+            (1, false) => pass.run::<f32, Binary<f32>>(),
+            (1, true) => pass.run::<f64, Binary<f64>>(),
+            (_, false) => pass.run::<f32, Multinomial<f32>>(),
+            (_, true) => pass.run::<f64, Multinomial<f64>>(),
+        }
     }
 
     fn room(&self) -> usize {

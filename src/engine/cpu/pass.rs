@@ -123,7 +123,7 @@ impl<'a> Pass<'a> {
                 sums.hxx[0] += partial.totals.h;
             }
             linalg::add_scaled(1.0, &partial.gram.values, &mut sums.gram.values);
-            sums.sketch.extend(partial.draws.sketch);
+            sums.sketch.extend(partial.draws.writer.sketch);
             picks.extend(partial.draws.picks);
             columns.push(partial.columns);
         }

@@ -1,12 +1,17 @@
-//! Finding adapters, and opening each at most once in a process.
+//! Finding adapters, and opening each one's device for the whole process.
 
-use super::Context;
+use super::{Context, Power};
 use crate::{Error, Result};
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use wgpu::{Backend, DeviceType, Features};
 
-const NO_ADAPTER: &str = "no GPU was found. Install your card's driver: on Linux, its Vulkan driver and the loader \
+const INSTALL_A_DRIVER: &str = "Install your card's driver: on Linux, its Vulkan driver and the loader \
     (Debian and Ubuntu: apt install libvulkan1 mesa-vulkan-drivers, or NVIDIA's own)";
+const EXPOSE_THE_DRIVER: &str = "This container was started without NVIDIA's Vulkan driver. Start it with \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics, and install libvulkan1, libegl1 and libxext6 in it. \
+    Mesa would only add a software adapter";
+/// Windows moves buffers to the host's memory instead of failing. Past this percentage of its budget, creation fails.
+const MEMORY_BUDGET_PERCENT: u8 = 95;
 
 /// What kind of device an adapter is, the most wanted first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -29,8 +34,9 @@ pub struct Adapter {
     /// Its name, driver and backend.
     pub info: wgpu::AdapterInfo,
     pub(super) adapter: wgpu::Adapter,
+    power: Power,
     /// Never dropped: some drivers crash when a device is dropped at exit.
-    context: OnceLock<Result<Context, String>>,
+    context: Mutex<Option<&'static Context>>,
 }
 
 /// The process that first looked for adapters.
@@ -46,6 +52,7 @@ pub fn adapters() -> &'static [Adapter] {
     static FOUND: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         descriptor.flags = wgpu::InstanceFlags::empty();
+        descriptor.memory_budget_thresholds.for_resource_creation = Some(MEMORY_BUDGET_PERCENT);
         let descriptor = descriptor.with_env();
         let backends = descriptor.backends;
         let found = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
@@ -66,9 +73,16 @@ pub fn adapters() -> &'static [Adapter] {
 /// The adapter with this number in [`adapters`].
 pub fn adapter(number: usize) -> Result<&'static Adapter> {
     adapters().get(number).ok_or_else(|| match adapters().len() {
-        0 => Error::Gpu(NO_ADAPTER.into()),
+        0 => Error::Gpu(format!("no GPU was found. {}", hidden_card().unwrap_or(INSTALL_A_DRIVER))),
         count => Error::Gpu(format!("there is no gpu:{number}. The last is gpu:{}: see `wlogit devices`", count - 1)),
     })
+}
+
+/// What to do, if this is a container with an NVIDIA card that Vulkan cannot see. NVIDIA's runtime sets the variable.
+pub fn hidden_card() -> Option<&'static str> {
+    let is_served = std::env::var("NVIDIA_VISIBLE_DEVICES").is_ok_and(|cards| !["", "void", "none"].contains(&&*cards));
+    let has_only_software = adapters().iter().all(|adapter| adapter.kind == AdapterKind::Software);
+    (is_served && has_only_software).then_some(EXPOSE_THE_DRIVER)
 }
 
 impl Adapter {
@@ -80,7 +94,13 @@ impl Adapter {
             DeviceType::VirtualGpu | DeviceType::Other => AdapterKind::Virtual,
             DeviceType::Cpu => AdapterKind::Software,
         };
-        Self { kind, info, adapter, context: OnceLock::new() }
+        let power = Power::of_adapter(kind, info.vendor, &info.name);
+        Self { kind, info, adapter, power, context: Mutex::default() }
+    }
+
+    /// What it is expected to do in a second.
+    pub fn power(&self) -> Power {
+        self.power
     }
 
     /// Whether the driver offers subgroup operations.
@@ -94,15 +114,20 @@ impl Adapter {
         limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(1 << 30) as usize
     }
 
-    /// Starts the device, the first time only.
+    /// Starts the device the first time, and again if it has been lost.
     pub fn open(&'static self) -> Result<&'static Context> {
         // Some drivers crash when devices are made on several threads at once.
         static OPENING: Mutex<()> = Mutex::new(());
-        let context = self.context.get_or_init(|| {
-            let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
-            Context::new(self)
-                .map_err(|error| format!("{} did not start: {}", self.info.name, error.gpu_cause().unwrap_or_default()))
-        });
-        context.as_ref().map_err(|message| Error::Gpu(message.clone()))
+        let mut opened = self.context.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(context) = opened.filter(|context| !context.is_lost()) {
+            return Ok(context);
+        }
+        let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = Context::new(self).map_err(|error| {
+            Error::Gpu(format!("{} did not start: {}", self.info.name, error.gpu_cause().unwrap_or_default()))
+        })?;
+        let context: &'static Context = Box::leak(Box::new(context));
+        context.subgroups.get_or_init(|| self.has_subgroups() && context.passes_self_test());
+        Ok(opened.insert(context))
     }
 }

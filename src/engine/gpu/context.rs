@@ -2,22 +2,28 @@
 
 use super::adapter::{Adapter, AdapterKind};
 use super::kernel::Kernel;
-use super::recorder::Recorder;
 use crate::{Error, Result};
+use futures_intrusive::channel::shared::oneshot_channel;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use wgpu::Features;
+use wgpu::{Buffer, BufferUsages, Features};
 
 /// An open device, with the kernels that have been compiled for it.
 pub struct Context {
     /// The adapter that it was opened on.
     pub adapter: &'static Adapter,
-    /// Whether subgroups are offered, and passed the self-test.
-    pub subgroups: bool,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
-    pipelines: Mutex<HashMap<(Kernel, bool), wgpu::ComputePipeline>>,
+    /// Whether subgroups are offered, and passed the self-test.
+    pub(super) subgroups: OnceLock<bool>,
+    pipelines: Mutex<HashMap<(Kernel, bool), Pipeline>>,
     loss: Arc<OnceLock<String>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Pipeline {
+    pub compiled: wgpu::ComputePipeline,
+    pub bindings: wgpu::BindGroupLayout,
 }
 
 impl Context {
@@ -30,6 +36,8 @@ impl Context {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.adapter.features() & wanted,
             required_limits: adapter.adapter.limits(),
+            // Small blocks, so that a card with little free memory can use what it has.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         let opened = pollster::block_on(adapter.adapter.request_device(&descriptor));
@@ -37,10 +45,16 @@ impl Context {
         let loss = Arc::new(OnceLock::new());
         let record = loss.clone();
         device.set_device_lost_callback(move |_, message| drop(record.set(message)));
-        let mut context = Self { adapter, subgroups: false, device, queue, pipelines: Mutex::default(), loss };
-        let echoes = |subgroups| context.guard(|| Recorder::new(&context, subgroups, &mut Default::default()).finish());
-        context.subgroups = adapter.has_subgroups() && echoes(true).is_ok();
-        Ok(context)
+        Ok(Self { adapter, device, queue, subgroups: OnceLock::new(), pipelines: Mutex::default(), loss })
+    }
+
+    /// Whether subgroups are offered, and passed the self-test.
+    pub fn has_subgroups(&self) -> bool {
+        self.subgroups.get() == Some(&true)
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.loss.get().is_some()
     }
 
     /// Runs device work, and turns each way that wgpu reports a failure into an error.
@@ -50,35 +64,40 @@ impl Context {
         // Polling a lost device panics.
         let outcome = crate::error::catch_panic(work);
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        let cause = match (errors.first(), self.loss.get(), outcome) {
-            (Some(wgpu::Error::OutOfMemory { .. }), ..) => {
-                return Err(Error::GpuMemory(self.adapter.info.name.clone()));
-            }
-            (_, Some(message), _) => format!("was lost ({message})"),
-            (Some(error), ..) => format!("failed ({error})"),
+        let cause = match (self.loss.get(), errors.first(), outcome) {
+            (Some(message), ..) => format!("was lost ({message})"),
+            (None, Some(wgpu::Error::OutOfMemory { .. }), _) => return Err(self.out_of_memory()),
+            (None, Some(error), _) => format!("failed ({error})"),
             (None, None, None) => "failed".into(),
             (None, None, Some(result)) => return result,
         };
         Err(Error::Gpu(format!("{} {cause}", self.adapter.info.name)))
     }
 
-    pub(super) fn pipeline(&self, kernel: Kernel, subgroups: bool) -> wgpu::ComputePipeline {
+    pub(super) fn out_of_memory(&self) -> Error {
+        Error::GpuMemory(self.adapter.info.name.clone())
+    }
+
+    pub(super) fn pipeline(&self, kernel: Kernel, subgroups: bool) -> Pipeline {
         let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
         pipelines.entry((kernel, subgroups)).or_insert_with(|| self.compile(kernel, subgroups)).clone()
     }
 
-    fn compile(&self, kernel: Kernel, subgroups: bool) -> wgpu::ComputePipeline {
+    fn compile(&self, kernel: Kernel, subgroups: bool) -> Pipeline {
         let label = format!("{kernel:?}");
         let source = wgpu::ShaderSource::Wgsl(kernel.source(subgroups).into());
-        // A software adapter runs on the host's own memory, and is what the tests use: it keeps every check.
+        // A software adapter runs on the host's own memory, so it keeps every check.
         let checks = match self.adapter.kind {
             AdapterKind::Software => wgpu::ShaderRuntimeChecks::checked(),
             _ => wgpu::ShaderRuntimeChecks::unchecked(),
         };
         let descriptor = wgpu::ShaderModuleDescriptor { label: Some(&label), source };
-        // SAFETY: every kernel clamps its indices to sizes that the host passes, and bounds its loops by them.
+        // SAFETY: the host sizes each buffer from the numbers that it passes to the kernel, and those bound every loop.
+        // Other indices are data: labels and sparse columns, which a `Matrix` keeps in range, and drawn pairs, whose
+        // buffers are sized from counts that the host has read back. The tests also run these unchecked shaders, on a
+        // software adapter that poses as a card.
         let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
-        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        let compiled = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: Some(&label),
             layout: None,
             module: &module,
@@ -88,36 +107,43 @@ impl Context {
                 ..Default::default()
             },
             cache: None,
-        })
+        });
+        Pipeline { bindings: compiled.get_bind_group_layout(0), compiled }
     }
 
-    pub(super) fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
-        let size = bytes.next_multiple_of(16).max(16) as u64;
-        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    /// A buffer of zeros. One that the host can write comes mapped. wgpu's own staging is never used, since running
+    /// out of memory there loses the device.
+    pub(super) fn buffer(&self, bytes: usize, usage: BufferUsages) -> Buffer {
+        // Every kernel can bind the smallest buffer, whatever it takes its elements to be.
+        let size = bytes.next_multiple_of(16).max(32) as u64;
+        let mapped_at_creation = usage.contains(BufferUsages::MAP_WRITE);
+        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation })
     }
 
-    pub(super) fn wait(&self) -> Result<()> {
-        self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: None }).map(drop).map_err(failure)
+    /// Waits for a submission, or else for all.
+    pub(super) fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }).map(drop).map_err(failure)
     }
 
-    /// Two buffers of this size, for measuring the device's bandwidth.
-    pub fn copier(&self, bytes: usize) -> Result<Copier<'_>> {
-        let buffer = || self.buffer(bytes, wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST);
-        self.guard(|| Ok(Copier { context: self, buffers: [buffer(), buffer()], bytes: COPIES * bytes }))
-    }
-
-    /// Maps the start of a buffer. Waits for the submission that last used it, or else for all.
+    /// Maps buffers, with one wait: for the submission that last used them, or else for all.
     pub(super) fn map(
         &self,
-        buffer: &wgpu::Buffer,
-        bytes: usize,
+        buffers: &[Buffer],
         mode: wgpu::MapMode,
         last_use: Option<wgpu::SubmissionIndex>,
     ) -> Result<()> {
-        let (sender, receiver) = std::sync::mpsc::channel();
-        buffer.map_async(mode, ..bytes as u64, move |result| drop(sender.send(result)));
-        self.device.poll(wgpu::PollType::Wait { submission_index: last_use, timeout: None }).map_err(failure)?;
-        receiver.recv().map_err(failure)?.map_err(failure)
+        let mut receivers = Vec::new();
+        for buffer in buffers {
+            let (sender, receiver) = oneshot_channel();
+            buffer.map_async(mode, .., move |result| drop(sender.send(result)));
+            receivers.push(receiver);
+        }
+        self.wait(last_use)?;
+        for receiver in receivers {
+            let mapped = pollster::block_on(receiver.receive()).ok_or_else(|| failure("a buffer was never mapped"))?;
+            mapped.map_err(failure)?;
+        }
+        Ok(())
     }
 }
 
@@ -125,27 +151,6 @@ pub(super) fn failure(cause: impl std::fmt::Display) -> Error {
     Error::Gpu(format!("the GPU failed ({cause})"))
 }
 
-/// Enough copies in one submission to hide its latency.
-const COPIES: usize = 8;
-
-/// Copies memory within a device.
-pub struct Copier<'a> {
-    context: &'a Context,
-    buffers: [wgpu::Buffer; 2],
-    /// The bytes that one run copies.
-    pub bytes: usize,
-}
-
-impl Copier<'_> {
-    /// Copies, and waits.
-    pub fn run(&self) -> Result<()> {
-        self.context.guard(|| {
-            let mut encoder = self.context.device.create_command_encoder(&Default::default());
-            (0..COPIES).for_each(|i| {
-                encoder.copy_buffer_to_buffer(&self.buffers[i % 2], 0, &self.buffers[1 - i % 2], 0, None)
-            });
-            self.context.queue.submit([encoder.finish()]);
-            self.context.wait()
-        })
-    }
+pub(super) fn dropped_work() -> Error {
+    failure("it reported work as done that it had not done")
 }

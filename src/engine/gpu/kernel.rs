@@ -1,62 +1,45 @@
-//! The table of kernels, and the WGSL text of each variant. Constants and layouts come from here alone.
+//! The table of kernels, and what shapes the text of each. Constants come from here alone.
 
+use super::source::Source;
+use super::tile::Tile;
+use crate::engine::sketch::{EXTRA_PAIRS, HEAD};
+use crate::engine::softening::LARGEST_MARGIN;
+use crate::linalg::conjugate::{CAREFUL, ROUGH};
 use crate::random::MIXERS;
-use crate::simd::{LN_2_PARTS, Real};
-use std::fmt::Write;
 
-/// Threads in a workgroup: the most that every adapter allows.
+/// Threads in most workgroups: the most that every adapter allows.
 pub const WORKGROUP: usize = 256;
-/// Workgroups along one axis of a dispatch.
-pub const MAX_GROUPS: usize = 65_535;
-/// The most rows that a thread adds up in f32 before sums are combined as a tree.
-pub const RUN: usize = 64;
+/// Enough workgroups in one dispatch to fill a large card.
+pub const BUSY_GROUPS: usize = 1_024;
 /// Records that one workgroup of `reduce` folds.
 pub const FAN_IN: usize = 256;
-/// Rows that `pick` lists together, and that one workgroup of `gram` takes.
-pub const SEGMENT: usize = 8_192;
+/// The most members that one team of `member_sums` adds up.
+pub const MEMBER_RUN: usize = 128;
+/// Rows that `gram` stages at a time.
+pub const GRAM_BATCH: usize = 16;
+/// The chains of `peak`, and the links of each in a round.
+pub const PEAK_CHAINS: usize = 8;
+pub const PEAK_LINKS: usize = 16;
 /// vec4s that a thread of the fused kernel can hold of one row, beside its sums.
 const MAX_PER_LANE: usize = 4;
 /// The widest row of the fused kernel, in vec4s.
 pub const MAX_FUSED_VECTORS: usize = WORKGROUP * MAX_PER_LANE;
 
-macro_rules! params {
-    ($($(#[$doc:meta])* $field:ident: $type:ident,)*) => {
-        /// The scalars of one dispatch, at binding 0 of every kernel.
-        #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-        #[repr(C)]
-        pub struct Params { $($(#[$doc])* pub $field: $type,)* }
-        const PARAMS: &str = concat!(
-            "struct Params {", $(" ", stringify!($field), ": ", stringify!($type), ",",)* " }\n",
-            "@group(0) @binding(0) var<uniform> params: Params;\n",
-        );
-    };
-}
-params! {
-    rows: u32,
-    /// vec4s in a row or record.
-    width: u32,
-    rounds: u32,
-    /// Where the output starts, in vec4s.
-    output: u32,
-    /// The number of the first row or segment.
-    first: u32,
-    held_out: u32,
-    seed: u32,
-    floor: f32,
-    adds: u32,
-}
+/// The vectors of `sketch/conjugate.wgsl`, in the order of their buffers, and the outcomes of its solve.
+pub const CONSTANT_VECTORS: [&str; 4] = ["RIDGE", "MEAN", "SCALE", "DESCENT"];
+pub const WORKING_VECTORS: [&str; 6] =
+    ["SOLUTION", "RESIDUAL", "STANDARDISED", "PRECONDITIONED", "DIRECTION", "PRODUCT"];
+pub const OUTCOMES: [&str; 3] = ["RUNNING", "SOLVED", "TRUNCATED"];
 
 /// A variant of the fused kernel. `shaders/fused.wgsl` explains the flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fused {
-    /// vec4s in a row. With none, only the logits of other kernels are used.
+    /// vec4s in a row.
     pub vectors: usize,
     /// Also sums h·x and h·x².
     pub curvature: bool,
     /// Rows have weights, offsets or folds.
     pub detailed: bool,
-    /// Adds logits from other kernels.
-    pub more_logits: bool,
     /// Writes r and h of each row.
     pub keep_rows: bool,
     /// Writes |z| of each row.
@@ -75,11 +58,11 @@ impl Fused {
 
     /// Rows that a team takes in one turn: about eight loads in flight for each thread.
     pub(super) fn rows_at_once(self) -> usize {
-        (8 / self.per_lane().max(1)).min(4)
+        (8 / self.per_lane()).min(4)
     }
 
     /// Rows that a workgroup takes in one turn.
-    pub fn rows_per_turn(self) -> usize {
+    pub(super) fn rows_per_turn(self) -> usize {
         WORKGROUP / self.lanes() * self.rows_at_once()
     }
 
@@ -89,22 +72,27 @@ impl Fused {
     }
 }
 
-/// A variant of the kernel for many classes. Its flags are those of [`Fused`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// A function of `shaders/sketch/conjugate.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
-pub struct Softmax {
-    pub classes: usize,
-    pub curvature: bool,
-    pub detailed: bool,
-    pub more_logits: bool,
-    pub logits_only: bool,
+pub enum Stage {
+    Start,
+    Standardise,
+    Restore,
+    Centre,
+    Turn,
+    Direct,
+    Measure,
+    Judge,
+    Advance,
 }
 
-impl Softmax {
-    /// Rows whose logits fit workgroup memory.
-    pub(super) fn tile(classes: usize) -> usize {
-        (1_920 / classes.div_ceil(4)).min(RUN)
-    }
+impl Stage {
+    /// In order.
+    pub const ALL: [Self; 9] = {
+        use Stage::*;
+        [Start, Standardise, Restore, Centre, Turn, Direct, Measure, Judge, Advance]
+    };
 }
 
 /// A compute shader, with whatever shapes its text.
@@ -112,14 +100,27 @@ impl Softmax {
 #[allow(missing_docs, reason = "each is described in its file under shaders/")]
 pub enum Kernel {
     Fused(Fused),
-    Softmax(Softmax),
-    WideLogits,
-    WideGradient { curvature: bool },
-    Reduce { lanes: usize, maximum: bool },
-    Sparse { lanes: usize, gather: bool, has_values: bool, square_third: bool },
-    Echo,
-    Pick,
+    Logits(Tile),
+    Logistic { detailed: bool, logits_only: bool },
+    Softmax { detailed: bool, logits_only: bool },
+    ColumnSums { tile: Tile, square_third: bool },
+    Sparse { gather: bool, has_values: bool, square_third: bool },
+    Transpose { to_host: bool },
+    Reduce { maximum: bool },
+    Draw { detailed: bool, sketch: bool },
     Gram { side: usize },
+    Ranks,
+    Members { detailed: bool },
+    Moves,
+    Respond,
+    MemberSums { moment: bool, square: bool },
+    ClassSums,
+    Standardise,
+    Relate { upper: bool },
+    Conjugate(Stage),
+    Along,
+    Echo,
+    Peak,
 }
 
 macro_rules! shader {
@@ -128,95 +129,121 @@ macro_rules! shader {
     };
 }
 
-/// Threads in a team of `echo`.
-pub const ECHO_LANES: usize = 16;
-
 impl Kernel {
-    /// The whole WGSL module.
+    /// The whole WGSL module. Only kernels whose threads exchange values have a variant with subgroups.
     pub fn source(self, subgroups: bool) -> String {
-        let exchange = if subgroups { shader!("shared/subgroups") } else { shader!("shared/portable") };
-        let (lanes, math) = (shader!("shared/lanes"), shader!("shared/math"));
-        let mut sizes = vec![("WORKGROUP", WORKGROUP), ("MAX_GROUPS", MAX_GROUPS), ("SEGMENT", SEGMENT)];
-        let mut flags = Vec::new();
-        let files = match self {
-            Self::Fused(fused) => {
-                sizes.extend([("VECTORS", fused.vectors), ("LANES", fused.lanes()), ("PER_LANE", fused.per_lane())]);
-                sizes.push(("ROWS_AT_ONCE", fused.rows_at_once()));
-                flags.extend([("CURVATURE", fused.curvature), ("DETAILED", fused.detailed)]);
-                flags.extend([("MORE_LOGITS", fused.more_logits), ("KEEP_ROWS", fused.keep_rows)]);
-                flags.push(("LOGITS_ONLY", fused.logits_only));
-                vec![exchange, lanes, math, shader!("shared/facts"), shader!("fused")]
+        let mut source = self.own_source();
+        let exchanges = source.has(shader!("shared/lanes"));
+        source = source.file(shader!("shared/mark"));
+        source =
+            source.file(if subgroups && exchanges { shader!("shared/subgroups") } else { shader!("shared/portable") });
+        source.size("THREADS", self.threads()).text()
+    }
+
+    fn threads(self) -> usize {
+        match self {
+            Self::Logits(tile) | Self::ColumnSums { tile, .. } => tile.threads(),
+            Self::Gram { side } => side * side,
+            _ => WORKGROUP,
+        }
+    }
+
+    fn own_source(self) -> Source {
+        let lanes = shader!("shared/lanes");
+        let pair = shader!("shared/pair");
+        match self {
+            Self::Fused(fused) => link(shader!("fused"), fused.detailed, fused.logits_only)
+                .file(lanes)
+                .size("VECTORS", fused.vectors)
+                .size("LANES", fused.lanes())
+                .size("PER_LANE", fused.per_lane())
+                .size("ROWS_AT_ONCE", fused.rows_at_once())
+                .flag("CURVATURE", fused.curvature)
+                .flag("KEEP_ROWS", fused.keep_rows),
+            Self::Logits(tile) => tiled(shader!("logits"), tile).flag("LEFT_BY_ROW", true).flag("SQUARE_THIRD", false),
+            Self::Logistic { detailed, logits_only } => link(shader!("logistic"), detailed, logits_only),
+            Self::Softmax { detailed, logits_only } => link(shader!("softmax"), detailed, logits_only).file(lanes),
+            Self::ColumnSums { tile, square_third } => {
+                tiled(shader!("column_sums"), tile).flag("LEFT_BY_ROW", false).flag("SQUARE_THIRD", square_third)
             }
-            Self::Softmax(Softmax { classes, curvature, detailed, more_logits, logits_only }) => {
-                sizes.extend([("CLASSES", classes), ("GROUPS", classes.div_ceil(4)), ("TILE", Softmax::tile(classes))]);
-                sizes.push(("HALVINGS", crate::simd::halvings(classes)));
-                flags.extend([("CURVATURE", curvature), ("DETAILED", detailed)]);
-                flags.extend([("MORE_LOGITS", more_logits), ("LOGITS_ONLY", logits_only)]);
-                vec![math, shader!("shared/facts"), shader!("softmax")]
+            Self::Sparse { gather, has_values, square_third } => Source::of(shader!("sparse"))
+                .file(lanes)
+                .flag("GATHER", gather)
+                .flag("HAS_VALUES", has_values)
+                .flag("SQUARE_THIRD", square_third),
+            Self::Transpose { to_host } => Source::of(shader!("transpose")).flag("TO_HOST", to_host),
+            Self::Reduce { maximum } => {
+                Source::of(shader!("reduce")).file(lanes).size("FAN_IN", FAN_IN).flag("MAXIMUM", maximum)
             }
-            Self::WideLogits => {
-                sizes.push(("LANES", WORKGROUP));
-                vec![exchange, lanes, shader!("wide_logits")]
+            Self::Draw { detailed, sketch } => link(shader!("draw"), detailed, false)
+                .file(pair)
+                .file(shader!("shared/scan"))
+                .flag("SKETCH", sketch)
+                .size("MIXER_0", MIXERS[0] as usize)
+                .size("MIXER_1", MIXERS[1] as usize)
+                .number("EXTRA_PAIRS", EXTRA_PAIRS),
+            Self::Gram { side } => Source::of(shader!("gram")).file(pair).size("SIDE", side).size("BATCH", GRAM_BATCH),
+            Self::Ranks => Source::of(shader!("sketch/ranks")).file(shader!("shared/scan")),
+            Self::Members { detailed } => on_sketch(shader!("sketch/members"))
+                .file(shader!("shared/facts"))
+                .flag("DETAILED", detailed)
+                .number("LARGEST_MARGIN", LARGEST_MARGIN),
+            Self::Moves => on_sketch(shader!("sketch/moves")).file(lanes),
+            Self::Respond => on_sketch(shader!("sketch/respond")),
+            Self::MemberSums { moment, square } => {
+                on_sketch(shader!("sketch/member_sums")).flag("MOMENT", moment).flag("SQUARE", square)
             }
-            Self::WideGradient { curvature } => {
-                flags.push(("CURVATURE", curvature));
-                vec![shader!("wide_gradient")]
-            }
-            Self::Reduce { lanes, maximum } => {
-                sizes.extend([("LANES", lanes), ("FAN_IN", FAN_IN)]);
-                flags.push(("MAXIMUM", maximum));
-                vec![shader!("reduce")]
-            }
-            Self::Sparse { lanes: team, gather, has_values, square_third } => {
-                sizes.push(("LANES", team));
-                flags.extend([("GATHER", gather), ("HAS_VALUES", has_values), ("SQUARE_THIRD", square_third)]);
-                vec![exchange, lanes, shader!("sparse")]
-            }
-            Self::Echo => {
-                sizes.push(("LANES", ECHO_LANES));
-                vec![exchange, lanes, shader!("echo")]
-            }
-            Self::Pick => {
-                sizes.extend([("MIXER_0", MIXERS[0] as usize), ("MIXER_1", MIXERS[1] as usize)]);
-                vec![shader!("shared/drawn"), shader!("pick")]
-            }
-            Self::Gram { side } => {
-                sizes.extend([("SIDE", side), ("BATCH", 32)]);
-                vec![shader!("shared/drawn"), shader!("gram")]
-            }
-        };
-        let numbers = [
-            ("EXP_LIMIT", f32::EXP_LIMIT),
-            ("LEAST_CURVATURE", crate::engine::LEAST_CURVATURE),
-            ("LOG2_E", std::f64::consts::LOG2_E),
-            ("LN_2_HIGH", LN_2_PARTS[0]),
-            ("LN_2_LOW", LN_2_PARTS[1]),
-        ];
-        let constants = (sizes.iter().map(|(name, size)| format!("const {name} = {size}u;\n")))
-            .chain(flags.iter().map(|(name, flag)| format!("const {name} = {flag};\n")))
-            .chain(numbers.iter().map(|(name, number)| format!("const {name} = {number:?};\n")));
-        constants.collect::<String>() + PARAMS + &unroll(&files.concat(), &sizes)
+            Self::ClassSums => on_sketch(shader!("sketch/class_sums")).file(lanes),
+            Self::Standardise => on_sketch(shader!("sketch/standardise")),
+            Self::Relate { upper } => on_sketch(shader!("sketch/relate")).file(lanes).flag("UPPER", upper),
+            Self::Conjugate(stage) => on_sketch(shader!("sketch/conjugate"))
+                .file(lanes)
+                .numbered(Stage::ALL.map(|stage| format!("{stage:?}").to_uppercase()))
+                .size("STAGE", stage as usize)
+                .number("ROUGH", ROUGH)
+                .number("CAREFUL", CAREFUL),
+            Self::Along => with_math(Source::of(shader!("sketch/along"))).file(pair).file(lanes),
+            Self::Echo => Source::of(shader!("echo")).file(lanes),
+            Self::Peak => Source::of(shader!("peak")).size("CHAINS", PEAK_CHAINS).size("LINKS", PEAK_LINKS),
+        }
     }
 }
 
-/// Writes out each `for_each (NAME, COUNT) { … }` as COUNT blocks, with NAME a constant in each.
-/// naga does not unroll, and an array that is indexed by a variable leaves the registers.
-fn unroll(text: &str, sizes: &[(&str, usize)]) -> String {
-    let Some((before, rest)) = text.split_once("for_each (") else { return text.into() };
-    let (name, rest) = rest.split_once(", ").expect("a name");
-    let (count, rest) = rest.split_once(") {").expect("a count");
-    let named = sizes.iter().find(|size| size.0 == count).map(|size| size.1);
-    let count = named.or(count.parse().ok()).expect("a known size");
-    let mut depth = 1;
-    let end = rest.find(|character| {
-        depth += i32::from(character == '{') - i32::from(character == '}');
-        depth == 0
-    });
-    let (body, after) = rest.split_at(end.expect("a closing brace"));
-    let body = unroll(body, sizes);
-    let mut unrolled = before.to_owned();
-    for index in 0..count {
-        write!(unrolled, "{{ const {name} = {index}u;{body}}}").expect("writing to a string");
+fn with_math(source: Source) -> Source {
+    use crate::simd::{LN_2_PARTS, Real};
+    source
+        .file(shader!("shared/math"))
+        .number("EXP_LIMIT", f32::EXP_LIMIT)
+        .number("LEAST_CURVATURE", crate::engine::LEAST_CURVATURE)
+        .number("LOG2_E", std::f64::consts::LOG2_E)
+        .number("LN_2", std::f64::consts::LN_2)
+        .number("LN_2_HIGH", LN_2_PARTS[0])
+        .number("LN_2_LOW", LN_2_PARTS[1])
+}
+
+/// A kernel that works with rows' labels and probabilities.
+fn link(text: &'static str, detailed: bool, logits_only: bool) -> Source {
+    with_math(Source::of(text))
+        .file(shader!("shared/facts"))
+        .flag("DETAILED", detailed)
+        .flag("LOGITS_ONLY", logits_only)
+}
+
+fn tiled(text: &'static str, tile: Tile) -> Source {
+    let mut source = Source::of(text).file(shader!("shared/tiles"));
+    for (name, size) in tile.constants() {
+        source = source.size(name, size);
     }
-    unrolled + &unroll(&after[1..], sizes)
+    source
+}
+
+fn on_sketch(text: &'static str) -> Source {
+    Source::of(text)
+        .file(shader!("sketch/layout"))
+        .file(shader!("shared/pair"))
+        .size("HEAD", HEAD / 4)
+        .size("RUN", MEMBER_RUN)
+        .numbered(CONSTANT_VECTORS)
+        .numbered(WORKING_VECTORS)
+        .numbered(OUTCOMES)
 }

@@ -1,40 +1,55 @@
 //! The GPU engine: WGSL kernels through wgpu, on any vendor's adapter.
 
 mod adapter;
+mod budget;
 mod card;
 mod context;
+mod drawing;
+mod drawn;
+mod fused;
 mod gram;
 mod kernel;
+mod params;
 mod pass;
+mod power;
+mod probes;
+mod products;
 mod recorder;
-mod softmax;
+mod resident;
+mod results;
+mod runner;
+mod scores;
+mod source;
 mod sparse;
+mod sums;
+mod tile;
 mod upload;
 mod uploader;
 
-pub use adapter::{Adapter, AdapterKind, adapter, adapters, is_forked};
+pub use adapter::{Adapter, AdapterKind, adapter, adapters, hidden_card, is_forked};
 pub use context::Context;
-pub use kernel::{Fused, Kernel, Softmax};
+pub use kernel::{Fused, Kernel, Stage};
+pub use power::Power;
+pub use resident::{Factors, ResidentSketch, System};
+pub use tile::Tile;
 
 use super::cpu::Cpu;
-use super::{Cancel, Engine, Precision, Request, Sums, Want};
+use super::{Cancel, Engine, Precision, Processor, Request, Sums, Want, outer};
 use crate::Result;
 use crate::matrix::{Matrix, Shape};
 use card::Card;
 use rayon::prelude::*;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-impl AdapterKind {
-    /// A cautious guess of the bytes per second that a pass reads on an adapter of this kind.
-    pub fn bandwidth(self) -> f64 {
-        match self {
-            Self::Discrete => 400e9,
-            Self::Integrated | Self::Virtual => 50e9,
-            Self::Software => 1e9,
-        }
-    }
-}
+/// A thread of the logits' product makes a loop trip for every 8 or 16 columns, and the software adapter silently
+/// leaves its loops after 65,535.
+const MOST_DENSE_COLUMNS: usize = 400_000;
+/// The kernels have no defined answer to an overflow, so coefficients and the weights of pairs stay below these.
+const LARGEST_COEFFICIENT: f64 = 1e15;
+const LARGEST_PAIR_WEIGHT: f64 = 1e25;
+/// The solver's costs are those of a CPU with about this many ordinary threads.
+const THREADS_OF_COSTS: usize = 4;
 
 /// Ways to use less than an adapter offers. With them, one adapter can also test the paths that others need.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +60,7 @@ pub struct Tuning {
     pub upload_in_place: bool,
     /// The most bytes of data in one buffer.
     pub buffer_bytes: usize,
-    /// The most bytes of data on each adapter. The rest streams through it on each pass.
+    /// The most bytes to use on each adapter. Rows that do not fit stream through it on each pass.
     pub memory: usize,
 }
 
@@ -57,11 +72,13 @@ impl Default for Tuning {
 
 /// A matrix on one or more GPUs.
 pub struct Gpu {
+    /// None, if the model is past the adapters' limits.
     cards: Vec<Card>,
     matrix: Arc<Matrix>,
-    /// Whether the model is within the adapters' limits.
-    fits: bool,
     host: Cpu,
+    passes: AtomicUsize,
+    /// The passes that ran on the host, wholly or for their Gram matrix.
+    passes_on_host: AtomicUsize,
 }
 
 impl Gpu {
@@ -72,58 +89,78 @@ impl Gpu {
 
     /// Gives each adapter an equal share of the rows.
     pub fn across(contexts: &[&'static Context], matrix: Arc<Matrix>, tuning: Tuning) -> Result<Self> {
-        let (shape, layout) = (matrix.shape(), softmax::Layout::of(matrix.shape()));
-        let takes_classes = |context: &&Context| {
-            let within_budget =
-                context.adapter.kind != AdapterKind::Software || layout.trips() <= 2 * softmax::TRIP_BUDGET;
-            within_budget && layout.largest_buffer() <= context.adapter.largest_buffer()
-        };
-        let shares = contexts
-            .iter()
-            .enumerate()
-            .map(|(i, &context)| (context, i * shape.rows / contexts.len()..(i + 1) * shape.rows / contexts.len()));
-        let cards = shares
-            .filter(|(_, rows)| !rows.is_empty())
-            .map(|(context, rows)| Card::new(context, matrix.clone(), rows, tuning));
-        let excludes_classes = matrix.blocks().iter().any(|block| block.excluded.is_some());
-        let fits = shape.outputs() == 1 || (contexts.iter().all(takes_classes) && !excludes_classes);
-        Ok(Self { cards: cards.collect::<Result<_>>()?, fits, host: Cpu::new(matrix.clone()), matrix })
+        let rows = matrix.shape().rows;
+        let mut cards = Vec::new();
+        if contexts.iter().all(|context| takes(context.adapter, &matrix)) {
+            for (number, &context) in contexts.iter().enumerate() {
+                let share = number * rows / contexts.len()..(number + 1) * rows / contexts.len();
+                if !share.is_empty() {
+                    cards.push(Card::new(context, matrix.clone(), share, tuning)?);
+                }
+            }
+        }
+        Ok(Self { cards, host: Cpu::new(matrix.clone()), matrix, passes: 0.into(), passes_on_host: 0.into() })
     }
 
     /// The number of buffers that the rows are split across.
     pub fn shards(&self) -> usize {
-        self.cards.iter().map(|card| card.resident.len() + card.streamed.len()).sum()
+        let shards = self.cards.iter().map(Card::placement);
+        shards.map(|placement| placement.resident.len() + placement.streamed.len()).sum()
     }
 
     /// The bytes that stay on the adapters.
     pub fn bytes(&self) -> usize {
-        let sparse = |shard: &upload::Shard| shard.sparse.iter().flatten().map(|sparse| sparse.bytes()).sum::<u64>();
-        self.cards
-            .iter()
-            .flat_map(|card| &card.resident)
-            .map(|shard| shard.x.size() + shard.facts.size() + sparse(shard))
-            .sum::<u64>() as usize
-    }
-
-    /// Waits until the upload has arrived.
-    pub fn settled(self) -> Result<Self> {
-        self.cards.iter().try_for_each(|card| card.context.guard(|| card.context.wait())).map(|()| self)
+        self.cards.iter().map(|card| card.placement().resident.iter().map(upload::Shard::bytes).sum::<usize>()).sum()
     }
 
     /// Has the first adapter time each pass from now on, if it has a clock.
     pub fn start_timing(&self) {
-        self.cards[0].workspace().start_timing(self.cards[0].context);
+        if let Some(card) = self.cards.first() {
+            card.runner.workspace().start_timing(card.context());
+        }
     }
 
     /// Its own measure of the last pass.
     pub fn last_pass_seconds(&self) -> Option<f64> {
-        self.cards[0].workspace().seconds.filter(|_| self.cards[0].streamed.is_empty())
+        self.cards.first()?.runner.workspace().seconds.filter(|_| !self.streams())
+    }
+
+    fn streams(&self) -> bool {
+        self.cards.iter().any(|card| !card.placement().streamed.is_empty())
     }
 
     /// If the data or the model is out of the kernels' range, the host does every pass.
     fn is_usable(&self) -> bool {
-        self.fits && self.cards.iter().all(|card| card.in_range.load(Relaxed))
+        !self.cards.is_empty() && self.cards.iter().all(|card| card.in_range.load(Relaxed))
     }
+
+    fn suits(&self, request: &Request) -> bool {
+        let rate = if let Want::Sketch(sampling) = request.want { sampling.rate } else { 0.0 };
+        let largest = request.coefficients.iter().map(|w| w.abs().to_bits()).fold(0, u64::max);
+        request.precision == Precision::Single
+            && f64::from_bits(largest) < LARGEST_COEFFICIENT
+            && rate * self.shape().weight() < LARGEST_PAIR_WEIGHT
+    }
+
+    fn sums_on_cards(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
+        let keeps_sketches = self.processor().keeps_sketches;
+        let cards = self.cards.par_iter().with_max_len(1);
+        let shares: Vec<_> = cards.map(|card| card.sums(requests, keeps_sketches, cancel)).collect::<Result<_>>()?;
+        let mut totals = Vec::new();
+        for sums in shares {
+            Sums::add_each(&mut totals, sums);
+        }
+        Ok(totals)
+    }
+}
+
+/// Whether the kernels take this matrix, and its model fits the adapter's buffers.
+fn takes(adapter: &Adapter, matrix: &Matrix) -> bool {
+    let shape = matrix.shape();
+    // Sums of sparse runs take a vec4 for each column, and at most as many again.
+    let bytes = scores::Layout { models: 1, outputs: shape.outputs() }.bytes_by_column(shape).max(32 * shape.columns);
+    let excludes_classes = matrix.blocks().iter().any(|block| block.excluded.is_some());
+    bytes <= adapter.largest_buffer() && shape.dense_columns <= MOST_DENSE_COLUMNS && !excludes_classes
 }
 
 impl Engine for Gpu {
@@ -132,17 +169,31 @@ impl Engine for Gpu {
     }
 
     fn name(&self) -> String {
-        let names: Vec<&str> = self.cards.iter().map(|card| card.context.adapter.info.name.as_str()).collect();
-        if self.is_usable() {
-            format!("gpu ({})", names.join(" + "))
-        } else {
-            "cpu (the data is out of the GPU's range)".into()
+        if !self.is_usable() {
+            return "cpu (the data is out of the GPU's range)".into();
+        }
+        let names: Vec<&str> = self.cards.iter().map(|card| card.context().adapter.info.name.as_str()).collect();
+        let gpu = format!("gpu ({})", names.join(" + "));
+        match (self.passes_on_host.load(Relaxed), self.passes.load(Relaxed)) {
+            (0, _) => gpu,
+            (on_host, all) if on_host == all => "cpu (every pass needed f64 or the whole Hessian)".into(),
+            (on_host, all) => format!("{gpu}, with {on_host} of {all} passes on the cpu"),
         }
     }
 
-    fn speed(&self) -> f64 {
-        let of = |card: &Card| if card.streamed.is_empty() { card.context.adapter.kind.bandwidth() } else { 0.0 };
-        (self.cards.iter().map(of).sum::<f64>() / AdapterKind::Integrated.bandwidth()).max(1.0)
+    fn processor(&self) -> Processor {
+        if !self.is_usable() || self.streams() {
+            return Processor { is_gpu: self.is_usable(), ..Processor::CPU };
+        }
+        let shape = self.shape();
+        let adapter = self.cards[0].context().adapter;
+        let seconds = adapter.power().pass_seconds(shape, 1) / self.cards.len() as f64;
+        let has_room = !self.cards[0].runner.is_cramped.load(Relaxed);
+        Processor {
+            is_gpu: true,
+            speed: (Power::of_cpu(THREADS_OF_COSTS).pass_seconds(shape, 1) / seconds).max(1.0),
+            keeps_sketches: self.cards.len() == 1 && has_room && resident::takes(shape, adapter.largest_buffer()),
+        }
     }
 
     fn room(&self) -> usize {
@@ -151,24 +202,21 @@ impl Engine for Gpu {
 
     fn sums(&self, requests: &[Request], cancel: &Cancel) -> Result<Vec<Sums>> {
         cancel.check()?;
-        let suits = |request: &Request| {
-            request.precision == Precision::Single && request.coefficients.iter().all(|w| w.abs() < 1e15)
-        };
+        self.passes.fetch_add(1, Relaxed);
         let mut totals = Vec::new();
-        if self.is_usable() && requests.iter().all(suits) {
-            let shares: Vec<_> =
-                self.cards.par_iter().with_max_len(1).map(|card| card.sums(requests, cancel)).collect::<Result<_>>()?;
-            shares.into_iter().for_each(|sums| Sums::add_each(&mut totals, sums));
+        if self.is_usable() && requests.iter().all(|request| self.suits(request)) {
+            totals = self.sums_on_cards(requests, cancel)?;
         }
         // Streamed rows are only checked on their way.
         if totals.is_empty() || !self.is_usable() {
+            self.passes_on_host.fetch_add(1, Relaxed);
             return self.host.sums(requests, cancel);
         }
+        if requests.iter().any(|request| outer::is_wanted(request.want, self.shape())) {
+            self.passes_on_host.fetch_add(1, Relaxed);
+        }
         for (request, sums) in requests.iter().zip(&mut totals) {
-            super::outer::complete::<f32>(&self.matrix, request, sums, cancel)?;
-            if let Want::Sketch(_) = request.want {
-                sums.sketch = self.host.sketch(request, cancel)?;
-            }
+            outer::complete::<f32>(&self.matrix, request, sums, cancel)?;
         }
         Ok(totals)
     }

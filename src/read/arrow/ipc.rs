@@ -19,7 +19,7 @@ const CUT_OFF: &str = "a message runs past the end of the file";
 
 pub struct Ipc {
     name: String,
-    bytes: Buffer<u8>,
+    pub bytes: Buffer<u8>,
     pub schema: SchemaRef,
     /// Each with its rows, and the dictionaries as they stand when it comes.
     batches: Vec<(Message, usize, Dictionaries)>,

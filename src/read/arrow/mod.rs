@@ -165,6 +165,15 @@ impl Table for Arrow {
         if self.parts.len() > 1 { format!("{format} in {}", counted(self.parts.len(), "file")) } else { format.into() }
     }
 
+    fn bytes(&self) -> u64 {
+        let of_part = |part: &Part| match &part.store {
+            Store::Parquet(parquet) => parquet.file.bytes(),
+            Store::Ipc(ipc) => ipc.bytes.len() as u64,
+            Store::Memory(batches) => batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>() as u64,
+        };
+        self.parts.iter().map(of_part).sum()
+    }
+
     fn is_categorical(&self, column: usize) -> bool {
         matches!(self.parts[0].schema.field(column).data_type(), DataType::Dictionary(..))
     }

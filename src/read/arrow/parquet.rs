@@ -12,7 +12,7 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetStatisticsPo
 use std::sync::Arc;
 
 pub struct Parquet {
-    file: DataFile,
+    pub file: DataFile,
     metadata: ArrowReaderMetadata,
 }
 

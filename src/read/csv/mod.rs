@@ -190,6 +190,10 @@ impl Table for Csv {
         &self.style
     }
 
+    fn bytes(&self) -> u64 {
+        self.parts.iter().map(|part| part.file.bytes()).sum()
+    }
+
     fn description(&self) -> String {
         let layout = self.layout();
         let delimiter = match layout.delimiter {

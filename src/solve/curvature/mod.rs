@@ -51,7 +51,10 @@ pub fn for_rung(
     if !point.hxx.is_empty() {
         sketched::scale_head(&mut head, point, &objective.problem, shape.weight());
     }
-    Ok(Box::new(Sketched::new(kind, head, shape.weight())))
+    let mut processor = objective.engine.processor();
+    // Coordinate descent is the host's alone.
+    processor.keeps_sketches &= objective.problem.lasso.is_empty();
+    Ok(Box::new(Sketched::new(kind, head, shape.weight(), processor)))
 }
 
 /// Sparse columns, by (Σ h·x)² / Σ h·x². For a column of flags, that is the curvature of the rows that have it.
@@ -82,8 +85,8 @@ pub trait Curvature: Send {
     /// Goes on with another strength of the penalty.
     fn change_penalty(&mut self, problem: &Problem);
 
-    /// Minimises the quadratic model of F, with the L1 term.
-    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step;
+    /// Minimises the quadratic model of F, with the L1 term. It fails only if a GPU that holds the sketch does.
+    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Result<Step>;
 
     /// Hears how the last step turned out.
     fn learn(&mut self, from: &Point, accepted: &Accepted);

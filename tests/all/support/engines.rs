@@ -19,7 +19,7 @@ pub fn engines(matrix: &Arc<Matrix>, buffer_bytes: usize) -> Vec<(&'static str, 
         engines.push(("cpu, AVX2", Box::new(Cpu::with_level(matrix.clone(), Level::Avx2(avx2)))));
     }
     if let Some(context) = gpu() {
-        assert_eq!(context.subgroups, context.adapter.has_subgroups(), "the self-test of subgroups");
+        assert_eq!(context.has_subgroups(), context.adapter.has_subgroups(), "the self-test of subgroups");
         for (name, usual) in [("gpu", true), ("gpu, portable", false)] {
             let tuning = Tuning { subgroups: usual, upload_in_place: usual, buffer_bytes, ..Tuning::default() };
             engines.push((name, Box::new(Gpu::new(context, matrix.clone(), tuning).unwrap())));

@@ -5,6 +5,7 @@ mod duality;
 pub mod engines;
 mod oracle;
 mod sandbox;
+pub mod stand_in;
 
 pub use data::{Problem, Rng};
 pub use duality::duality_gap;

@@ -12,6 +12,7 @@ pub use hessian::Hessian;
 pub use inverse::{ColumnInverse, SubspaceInverse};
 
 use super::{Curvature, Limits, Order, Step};
+use crate::Result;
 use crate::engine::{Gram, Groups, Want};
 use crate::linalg::{Symmetric, dot};
 use crate::solve::Problem;
@@ -102,18 +103,18 @@ impl Curvature for Factored {
         }
     }
 
-    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
+    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Result<Step> {
         let Some(inverse) = &self.inverse else {
             let (step, pivot) = quadratic::step(&self.hessian, &self.memory, point, problem, limits);
             self.pivot_of_support = pivot;
-            return step;
+            return Ok(step);
         };
         let solve = |v: &mut [f64]| inverse.solve(v);
         let shrinkage = if self.has_overshot && !self.is_exact { self.memory.shrinkage(solve) } else { 1.0 };
         let direction = self.memory.step(&point.gradient, solve, shrinkage);
         let slope = dot(&point.gradient, &direction);
         // Shrinking is right for some directions only, so it must not make the gap look smaller.
-        Step { direction, slope, gap: -0.5 * slope / shrinkage, is_truncated: false, work: 0.0 }
+        Ok(Step { direction, slope, gap: -0.5 * slope / shrinkage, is_truncated: false, work: 0.0 })
     }
 
     fn learn(&mut self, from: &Point, accepted: &Accepted) {

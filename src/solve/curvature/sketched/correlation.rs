@@ -26,7 +26,7 @@ const SUBSPACE_ITERATIONS: usize = 2;
 pub enum Kind {
     /// Nothing.
     Diagonal,
-    /// The leading eigenvectors of all outputs together.
+    /// One matrix for all outputs together: on the host, by its leading eigenvectors.
     Subspace,
     /// A Cholesky factor for each output.
     Blocks,
@@ -129,9 +129,15 @@ fn block(members: &Members, output: usize, scaling: &Scaling) -> Option<Cholesky
         standardise(members, list, scaling, &mut tile);
         gram.add_gram(&tile, width, width, &mut scratch, threads);
     }
+    Some(factorise(gram, |j| scaling.data_share(j), threads)?.narrowed())
+}
+
+/// Adds the ridge's share to a Gram matrix of standardised columns, and factorises it.
+pub fn factorise(mut gram: Symmetric, data_share: impl Fn(usize) -> f32, threads: Threads) -> Option<Cholesky> {
+    let width = gram.side;
     // A column that thinning has largely missed still has its own curvature.
     for j in 0..width {
-        let data_share = f64::from(scaling.data_share(j));
+        let data_share = f64::from(data_share(j));
         let entry = &mut gram.row_mut(j)[0];
         *entry += super::missed_curvature(data_share, *entry) + 1.0 - data_share;
     }
@@ -141,7 +147,7 @@ fn block(members: &Members, output: usize, scaling: &Scaling) -> Option<Cholesky
             lifted.row_mut(j)[0] += jitter;
         }
         if let Some(factor) = lifted.cholesky(threads) {
-            return Some(factor.narrowed());
+            return Some(factor);
         }
     }
     None
@@ -171,8 +177,7 @@ impl Subspace {
         let mut outside = Vec::new();
         let mut corrections = Vec::new();
         for output in 0..members.outputs() {
-            let scaling = preconditioner.scaling(output);
-            let share = (0..width).map(|j| scaling.data_share(j)).sum::<f32>() / width as f32;
+            let share = preconditioner.scaling(output).mean_data_share();
             let inverse = |eigenvalue: f32| 1.0 / (share * eigenvalue + 1.0 - share);
             outside.push(inverse(remaining));
             corrections.extend(eigenvalues.iter().map(|&eigenvalue| inverse(eigenvalue) - inverse(remaining)));

@@ -4,12 +4,11 @@
 
 use super::members::{Member, Members};
 use crate::engine::packed::{self, PackedRows};
+use crate::engine::sketch::HEAD;
 use crate::simd::{self, MAX_LANES};
 use fearless_simd::Simd;
 use std::ops::Range;
 
-/// Where the head starts in an output's values. The intercept has the first place to itself.
-pub const HEAD: usize = MAX_LANES;
 /// Members that share one reading of their output's values.
 const GROUP: usize = 4;
 

@@ -2,6 +2,7 @@
 
 use super::columns::Columns;
 use super::{Sketched, length};
+use crate::Result;
 use crate::linalg::dot;
 use crate::solve::Problem;
 use crate::solve::curvature::proximal::{self, Coordinate, NEAR_LEAVING, Stop};
@@ -24,7 +25,7 @@ const LONGEST_MOVE: f64 = 10.0;
 /// Only the whole step has exact zeros, so it is kept unless the best length is below this.
 const CLEARLY_SHORTER: f64 = 0.7;
 
-pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limits) -> Step {
+pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limits) -> Result<Step> {
     let Sketched { members, head, units, .. } = sketched;
     let width = problem.held.len();
     let least_room = (LEAST_NEWCOMERS * members.outputs()).max(members.size().rows as usize / ROWS_PER_NEWCOMER);
@@ -53,19 +54,15 @@ pub fn step(sketched: &Sketched, point: &Point, problem: &Problem, limits: Limit
     }
     let slope_of = |direction: &[f64]| dot(&point.gradient, direction) + problem.lasso_change(&point.theta, direction);
     let mut slope = slope_of(&direction);
-    let line = length::Line {
-        slope: slope * units,
-        stiffness: matrix.ridge_square(),
-        moves: &matrix.logits(members),
-        inflation: sketched.inflation,
-    };
-    let length = line.minimum(members);
+    let line = length::Line { slope: slope * units, stiffness: matrix.ridge_square(), inflation: sketched.inflation };
+    let moves = matrix.logits(members);
+    let length = line.minimum(|length| Ok(length::derivatives(members, &moves, length)))?;
     if length < CLEARLY_SHORTER {
         crate::linalg::scale(length, &mut direction);
         slope = slope_of(&direction);
     }
     let gap = solved.gain / units + working.gap_outside;
-    Step { direction, slope, gap, is_truncated: solved.is_truncated, work: 0.0 }
+    Ok(Step { direction, slope, gap, is_truncated: solved.is_truncated, work: 0.0 })
 }
 
 /// How far a gradient is from the conditions for an optimum.

@@ -5,6 +5,7 @@
 //! gradient, and the sketch estimates the second.
 
 use super::members::Members;
+use crate::Result;
 use crate::engine::sketch::SketchPart;
 use rayon::prelude::*;
 
@@ -15,30 +16,28 @@ const TOLERANCE: f64 = 0.1;
 const MOST_TRIALS: usize = 12;
 
 /// F along a step, in the sketch's units.
-pub struct Line<'a> {
+pub struct Line {
     pub slope: f64,
     /// The curvature that is not the sketch's.
     pub stiffness: f64,
-    /// u for each pair.
-    pub moves: &'a [f32],
     /// Multiplies the sketch's part.
     pub inflation: f64,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Derivatives {
-    first: f64,
-    second: f64,
+pub struct Derivatives {
+    pub first: f64,
+    pub second: f64,
 }
 
-impl Line<'_> {
-    /// Newton's method on the derivative, kept within a bracket.
-    pub fn minimum(&self, members: &Members) -> f64 {
+impl Line {
+    /// Newton's method on the derivative, kept within a bracket. `of_sketch` gives the sketch's part at a length.
+    pub fn minimum(&self, of_sketch: impl Fn(f64) -> Result<Derivatives>) -> Result<f64> {
         let mut low = 0.0;
         let mut high = LONGEST;
         let mut length = 1.0;
         for _ in 0..MOST_TRIALS {
-            let here = self.at(members, length);
+            let here = self.at(length, of_sketch(length)?);
             if here.first <= 0.0 {
                 low = length;
             } else {
@@ -46,7 +45,7 @@ impl Line<'_> {
             }
             let newton = length - here.first / here.second;
             if (newton - length).abs() <= TOLERANCE * length {
-                return newton;
+                return Ok(newton);
             }
             length = if newton > low && newton < high { newton } else { 0.5 * (low + high) };
             if low == 0.0 && newton <= 0.0 {
@@ -56,19 +55,27 @@ impl Line<'_> {
                 break;
             }
         }
-        length
+        Ok(length)
     }
 
-    fn at(&self, members: &Members, length: f64) -> Derivatives {
-        let parts = members.parts.par_iter().zip(&members.first_pairs[..members.parts.len()]);
-        let parts: Vec<_> = parts.map(|(part, &first)| of_part(part, &self.moves[first..], length as f32)).collect();
-        let mut total = Derivatives { first: self.slope + length * self.stiffness, second: self.stiffness };
-        for part in parts {
-            total.first += self.inflation * part.first;
-            total.second += self.inflation * part.second;
+    fn at(&self, length: f64, of_sketch: Derivatives) -> Derivatives {
+        Derivatives {
+            first: self.slope + length * self.stiffness + self.inflation * of_sketch.first,
+            second: self.stiffness + self.inflation * of_sketch.second,
         }
-        total
     }
+}
+
+/// The sketch's part, given u for each pair.
+pub fn derivatives(members: &Members, moves: &[f32], length: f64) -> Derivatives {
+    let parts = members.parts.par_iter().zip(&members.first_pairs[..members.parts.len()]);
+    let parts: Vec<_> = parts.map(|(part, &first)| of_part(part, &moves[first..], length as f32)).collect();
+    let mut total = Derivatives::default();
+    for part in parts {
+        total.first += part.first;
+        total.second += part.second;
+    }
+    total
 }
 
 fn of_part(part: &SketchPart, moves: &[f32], length: f32) -> Derivatives {

@@ -1,21 +1,24 @@
 //! Newton's method on a sketch that is drawn anew in every pass. The Hessian is never formed, only multiplied by.
 
 mod columns;
-mod conjugate;
 mod correlation;
 mod damping;
 mod heads;
 mod lasso;
 mod length;
 mod members;
+mod on_device;
 mod operator;
 mod preconditioner;
 mod tail;
 
 pub use correlation::{BLOCK_ROWS_PER_COLUMN, Kind, SUBSPACE_RANK, SUBSPACE_ROWS};
+pub use on_device::{DEVICE_ROWS_PER_COLUMN, POOLED_GROUPS};
 
 use super::{Curvature, Limits, Order, Step};
-use crate::engine::{Head, Sampling, Want};
+use crate::Result;
+use crate::engine::{Head, Processor, Sampling, Want};
+use crate::linalg::conjugate::{self, Stop};
 use crate::linalg::{self, RUN};
 use crate::solve::classes::centre_classes;
 use crate::solve::line_search::Accepted;
@@ -23,7 +26,9 @@ use crate::solve::objective::Point;
 use crate::solve::{Problem, costs};
 use correlation::Correlation;
 use damping::Damping;
+use length::{Derivatives, Line};
 use members::Members;
+use on_device::OnDevice;
 use operator::Operator;
 use preconditioner::Preconditioner;
 use rayon::prelude::*;
@@ -40,7 +45,10 @@ pub struct Sketched {
     head: Head,
     /// S.
     weight: f64,
+    processor: Processor,
+    /// Empty while the sketch is on a device.
     members: Members,
+    on_device: OnDevice,
     /// `None` under L1.
     operator: Option<Operator>,
     /// The sketch's sums are this many times those of the mean loss.
@@ -55,13 +63,14 @@ pub struct Sketched {
 }
 
 impl Sketched {
-    pub fn new(kind: Kind, head: Head, weight: f64) -> Self {
-        let members = Members::default();
+    pub fn new(kind: Kind, head: Head, weight: f64, processor: Processor) -> Self {
         Self {
             kind,
             head,
             weight,
-            members,
+            processor,
+            members: Members::default(),
+            on_device: OnDevice::default(),
             operator: None,
             units: 1.0,
             correlation: None,
@@ -72,7 +81,10 @@ impl Sketched {
 
     /// For each parameter of one output: the ridge, the damping, and the curvature that the sketch has missed.
     fn stiffness(&self, point: &Point, problem: &Problem) -> Vec<f64> {
-        let sampled = self.members.squares_by_column(&self.head, problem.held.len());
+        let sampled = match (&self.on_device.sketch, &self.operator) {
+            (Some(_), Some(operator)) => on_device::squares_by_column(operator),
+            _ => self.members.squares_by_column(&self.head, problem.held.len()),
+        };
         let mut stiffness = linalg::tabulate(sampled.len(), |j| {
             problem.ridge[j] + missed_curvature(point.hxx[j] / self.weight, f64::from(sampled[j]) / self.units)
         });
@@ -82,7 +94,7 @@ impl Sketched {
         stiffness
     }
 
-    fn smooth_step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
+    fn smooth_step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Result<Step> {
         let operator = self.operator.as_ref().expect("a sketch");
         let stiffness = self.stiffness(point, problem);
         let ridge = operator.gather(|_, j| self.units * stiffness[j]);
@@ -91,14 +103,25 @@ impl Sketched {
         let descent =
             operator.gather(|output, j| if held[j] { 0.0 } else { -self.units * point.gradient[output * width + j] });
         let mut preconditioner = Preconditioner::new(operator, &ridge, &held);
-        let correlation =
-            self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
-        let work = costs::product(self.members.size(), operator.entries(), ridge.len())
-            + correlation.work(self.members.outputs(), operator.head_width());
         let stop =
-            conjugate::Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };
-        let multiply = |v: &[f32], out: &mut [f32]| operator.multiply(&self.members, &ridge, v, out);
-        let solved = conjugate::solve(multiply, |r, z| preconditioner.apply(correlation, r, z), descent, stop);
+            |work: f64| Stop { small_gain: self.units * limits.allowed_gap, steps: (limits.work / work) as usize };
+        let (solved, work) = if let Some(sketch) = &self.on_device.sketch {
+            let related = if self.kind == Kind::Diagonal { 0 } else { operator.head_width() };
+            let work = costs::device_iteration(
+                sketch.pairs(),
+                operator.head_width(),
+                related * ridge.len(),
+                self.processor.speed,
+            );
+            (self.on_device.solve(self.kind, &preconditioner, &descent, stop(work))?, work)
+        } else {
+            let correlation =
+                self.correlation.get_or_insert_with(|| Correlation::new(self.kind, &self.members, &preconditioner));
+            let work = costs::product(self.members.size(), operator.entries(), ridge.len())
+                + correlation.work(operator.outputs(), operator.head_width());
+            let multiply = |v: &[f32], out: &mut [f32]| operator.multiply(&self.members, &ridge, v, out);
+            (conjugate::solve(multiply, |r, z| preconditioner.apply(correlation, r, z), descent, stop(work)), work)
+        };
 
         // A parameter that the sketch does not touch takes a diagonal step.
         let reach =
@@ -113,29 +136,36 @@ impl Sketched {
             });
             operator.scatter(output, &solved.x, direction);
         });
-        if self.members.outputs() > 1 {
+        if operator.outputs() > 1 {
             centre_classes(&point.theta, &mut direction, width);
         }
 
         let slope = linalg::dot(&point.gradient, &direction);
-        let line = length::Line {
+        let line = Line {
             slope: slope * self.units,
             stiffness: linalg::cyclic_weighted_squares(&direction, &stiffness) * self.units,
-            moves: &operator.logits(&self.members, &solved.x),
             inflation: self.inflation,
         };
-        let length = line.minimum(&self.members);
+        let length = match &self.on_device.sketch {
+            Some(sketch) => {
+                line.minimum(|length| sketch.derivatives(length).map(|[first, second]| Derivatives { first, second }))?
+            }
+            None => {
+                let moves = operator.logits(&self.members, &solved.x);
+                line.minimum(|length| Ok(length::derivatives(&self.members, &moves, length)))?
+            }
+        };
         linalg::scale(length, &mut direction);
         if let Some(damping) = &mut self.damping {
             damping.note_gap(-0.5 * slope * length / point.value);
         }
-        Step {
+        Ok(Step {
             direction,
             slope: length * slope,
             gap: -0.5 * slope * length.max(1.0),
             is_truncated: solved.is_truncated,
             work: work * solved.steps as f64,
-        }
+        })
     }
 }
 
@@ -154,31 +184,38 @@ fn missed_curvature(exact: f64, sampled: f64) -> f64 {
 
 impl Curvature for Sketched {
     fn want(&self, order: Order) -> Want<'_> {
-        Want::Sketch(Sampling { rate: order.rate, seed: order.seed, head: &self.head })
+        let Order { rate, seed, softening, .. } = order;
+        Want::Sketch(Sampling { rate, seed, head: &self.head, may_stay: self.processor.keeps_sketches, softening })
     }
 
     fn update(&mut self, point: &mut Point, problem: &Problem, order: Order) {
         let outputs = point.theta.len() / problem.held.len();
         self.members = Members::new(std::mem::take(&mut point.sketch), &self.head, outputs, order.softening);
+        self.on_device.sketch = point.resident.take();
         scale_head(&mut self.head, point, problem, self.weight);
         self.units = order.rate * self.weight;
-        if problem.lasso.is_empty() {
+        if let Some(sketch) = &self.on_device.sketch {
+            self.operator = Some(Operator::of_resident(sketch, &self.head, outputs));
+            self.damping.get_or_insert_with(|| Damping::new(point, sketch.pairs() as f64));
+        } else if problem.lasso.is_empty() {
             self.operator = Some(Operator::new(&self.members, &self.head, problem.held.len() - 1));
             self.damping.get_or_insert_with(|| Damping::new(point, self.members.size().pairs));
         }
         if order.rebuild {
             self.correlation = None;
+            self.on_device.factors = None;
         }
     }
 
     fn release(&mut self) {
         self.members = Members::default();
+        self.on_device.sketch = None;
         self.operator = None;
     }
 
     fn change_penalty(&mut self, _: &Problem) {}
 
-    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Step {
+    fn step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Result<Step> {
         if problem.lasso.is_empty() {
             self.smooth_step(point, problem, limits)
         } else {

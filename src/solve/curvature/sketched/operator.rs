@@ -3,10 +3,11 @@
 //! A vector has a segment for each output: the intercept alone in the first [`HEAD`] places, the head's columns,
 //! then the columns that occur in that output's tail. Each of the three is padded with zeros to whole vectors.
 
-use super::heads::{self, HEAD};
+use super::heads;
 use super::members::{Member, Members};
 use super::tail::{Tail, UNSEEN};
-use crate::engine::Head;
+use crate::engine::sketch::HEAD;
+use crate::engine::{Head, ResidentSketch};
 use crate::linalg::{self, RUN};
 use crate::simd::{self, MAX_LANES};
 use fearless_simd::dispatch;
@@ -34,20 +35,7 @@ impl Operator {
         let tail_of = |places: &mut Vec<u32>, list: &Vec<Member>| Tail::new(members, list, places);
         let lists =
             members.by_output.par_iter().with_min_len(members.outputs().div_ceil(4 * rayon::current_num_threads()));
-        let tails: Vec<Tail> = lists.map_init(|| vec![UNSEEN; columns], tail_of).collect();
-        let mut starts = vec![0];
-        for (output, tail) in tails.iter().enumerate() {
-            starts.push(starts[output] + HEAD + head.stride() + tail.columns.len().next_multiple_of(MAX_LANES));
-        }
-        let mut operator = Self {
-            head_columns: head.columns().to_vec(),
-            stride: head.stride(),
-            tails,
-            starts,
-            slots: Vec::new(),
-            sums: Vec::new(),
-            squares: Vec::new(),
-        };
+        let mut operator = Self::with_tails(head, lists.map_init(|| vec![UNSEEN; columns], tail_of).collect());
         if operator.entries() > 0 {
             // The first of two classes has the slot after all members, which stays zero.
             operator.slots = vec![members.size().pairs as u32; members.pairs()];
@@ -62,6 +50,28 @@ impl Operator {
             .enumerate()
             .for_each(|(output, (sums, squares))| operator.fill_moments(members, output, sums, squares));
         Self { sums, squares, ..operator }
+    }
+
+    /// The layout and moments of a sketch that has no tail. Its device does the products.
+    pub fn of_resident(sketch: &ResidentSketch, head: &Head, outputs: usize) -> Self {
+        let [sums, squares] = sketch.moments().clone();
+        Self { sums, squares, ..Self::with_tails(head, (0..outputs).map(|_| Tail::default()).collect()) }
+    }
+
+    fn with_tails(head: &Head, tails: Vec<Tail>) -> Self {
+        let mut starts = vec![0];
+        for (output, tail) in tails.iter().enumerate() {
+            starts.push(starts[output] + HEAD + head.stride() + tail.columns.len().next_multiple_of(MAX_LANES));
+        }
+        Self {
+            head_columns: head.columns().to_vec(),
+            stride: head.stride(),
+            tails,
+            starts,
+            slots: Vec::new(),
+            sums: Vec::new(),
+            squares: Vec::new(),
+        }
     }
 
     fn fill_moments(&self, members: &Members, output: usize, sums: &mut [f32], squares: &mut [f32]) {

@@ -2,8 +2,9 @@
 //! A [`Correlation`], which may come from an earlier sketch, then relates the columns of the head.
 
 use super::correlation::Correlation;
-use super::heads::HEAD;
 use super::operator::Operator;
+use crate::engine::gpu::System;
+use crate::engine::sketch::HEAD;
 use crate::linalg;
 use rayon::prelude::*;
 
@@ -36,6 +37,11 @@ impl Scaling<'_> {
     pub fn data_share(&self, j: usize) -> f32 {
         if self.scale[j] > 0.0 { (1.0 - self.ridge[j] * self.scale[j] * self.scale[j]).max(0.0) } else { 0.0 }
     }
+
+    /// Its mean over the columns.
+    pub fn mean_data_share(&self) -> f32 {
+        (0..self.scale.len()).map(|j| self.data_share(j)).sum::<f32>() / self.scale.len() as f32
+    }
 }
 
 impl<'a> Preconditioner<'a> {
@@ -64,6 +70,10 @@ impl<'a> Preconditioner<'a> {
         Self { operator, ridge, mean, inverse, heads: vec![0.0; scales.len()], scales }
     }
 
+    pub fn outputs(&self) -> usize {
+        self.operator.outputs()
+    }
+
     pub fn head_width(&self) -> usize {
         self.operator.head_width()
     }
@@ -76,6 +86,17 @@ impl<'a> Preconditioner<'a> {
             scale: &self.scales[output * width..][..width],
             ridge: &self.ridge[start..][..width],
         }
+    }
+
+    /// What a device needs to apply this, and to solve for `descent`.
+    pub fn system(&self, descent: &[f32]) -> System {
+        let mut scale = self.operator.zeros();
+        for output in 0..self.operator.outputs() {
+            let start = self.operator.segment(output).start;
+            scale[start] = self.inverse[start];
+            scale[start + HEAD..][..self.head_width()].copy_from_slice(self.scaling(output).scale);
+        }
+        System::new(self.ridge, &self.mean, &scale, descent)
     }
 
     /// z ← P⁻¹r

@@ -1,13 +1,15 @@
 //! Preconditioned conjugate gradients, truncated by Nash and Sofer's rule.
 
-use crate::linalg::{self, add_scaled, dot};
+use super::{add_scaled, dot, for_runs};
+
 /// The kth step is the last if it gains under this share, divided by k, of what all have gained.
-const ROUGH: f64 = 0.2;
+pub const ROUGH: f64 = 0.2;
 /// The same while the gain is so small that the fit would end on it.
-const CAREFUL: f64 = 0.03;
+pub const CAREFUL: f64 = 0.03;
 const LEAST_STEP_LIMIT: usize = 10;
 const MOST_STEPS: usize = 1_000;
 
+/// When a solve ends.
 #[derive(Clone, Copy)]
 pub struct Stop {
     /// A total gain below this gets the careful rule.
@@ -16,9 +18,20 @@ pub struct Stop {
     pub steps: usize,
 }
 
+impl Stop {
+    /// `steps`, within its limits.
+    pub fn most_steps(self) -> usize {
+        self.steps.clamp(LEAST_STEP_LIMIT, MOST_STEPS)
+    }
+}
+
+/// Where it ended.
 pub struct Solved {
+    /// The solution.
     pub x: Vec<f32>,
+    /// The steps that it took.
     pub steps: usize,
+    /// Whether it was cut off.
     pub is_truncated: bool,
 }
 
@@ -36,7 +49,7 @@ pub fn solve(
     let mut residual = b;
     let mut size = f64::INFINITY;
     let mut total = 0.0;
-    let most = stop.steps.clamp(LEAST_STEP_LIMIT, MOST_STEPS);
+    let most = stop.most_steps();
     for steps in 1..=most {
         precondition(&residual, &mut preconditioned);
         let before = size;
@@ -45,7 +58,7 @@ pub fn solve(
             return Solved { x, steps, is_truncated: false };
         }
         let kept = (size / before) as f32;
-        linalg::for_runs(&mut direction, |first, run| {
+        for_runs(&mut direction, |first, run| {
             for (entry, z) in run.iter_mut().zip(&preconditioned[first..]) {
                 *entry = z + kept * *entry;
             }
