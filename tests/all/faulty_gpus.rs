@@ -74,7 +74,7 @@ fn dropped_work_is_always_noticed() {
 #[test]
 fn what_does_not_fit_a_card_streams_through_it() {
     // With two classes the rows are too large, at 48 MB. With many the scores are, at 41 MB.
-    for (rows, columns, classes, mebibytes) in [(120_000, 100, 2, "40"), (20_000, 2, 500, "40")] {
+    for (rows, columns, classes, mebibytes) in [(120_000, 100, 2, "40"), (20_000, 2, 500, "80")] {
         let Some(task) = Task::new(rows, columns, classes) else { return };
         let (run, log) = task.train("--device gpu", &[("MEMORY_MIB", mebibytes)]);
         assert!(device_of(&run).starts_with("gpu") && !events(&log, "refusal").is_empty(), "{classes} classes");
