@@ -1,5 +1,5 @@
 // Sums over the rows for each dense column, as the tiled product Xᵀ·R. With residuals for R, that is the gradient.
-// Each slice of `params.rounds` rows, a multiple of DEPTH, gives one record: `params.columns` rows of `params.width` vec4s.
+// Each slice of `params.rounds` rows gives one record: `params.columns` rows of `params.width` vec4s.
 
 // `params.rows` rows of `params.vectors` vec4s.
 @group(0) @binding(2) var<storage, read> x: array<vec4<f32>>;
@@ -12,8 +12,11 @@ fn left_at(column: u32, row: u32) -> vec4<f32> {
 }
 
 fn right_at(row: u32, vector: u32) -> vec4<f32> {
-    let stored = scores[min(row, params.rows - 1u) * params.stride + params.first + min(vector, params.width - 1u)];
-    return select(vec4(0.0), stored, row < params.rows);
+    return scores[min(row, params.rows - 1u) * params.stride + params.first + min(vector, params.width - 1u)];
+}
+
+fn bias_at(vector: u32) -> vec4<f32> {
+    return vec4(0.0);
 }
 
 fn store(slice: u32, column: u32, vector: u32, sum: vec4<f32>) {

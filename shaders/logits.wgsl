@@ -13,13 +13,16 @@ fn left_at(row: u32, column: u32) -> vec4<f32> {
 }
 
 fn right_at(column: u32, vector: u32) -> vec4<f32> {
-    let stored = theta[min(1u + column, params.columns) * params.width + min(vector, params.width - 1u)];
-    return select(vec4(0.0), stored, column < params.columns);
+    return theta[min(1u + column, params.columns) * params.width + min(vector, params.width - 1u)];
+}
+
+fn bias_at(vector: u32) -> vec4<f32> {
+    return theta[min(vector, params.width - 1u)];
 }
 
 fn store(tag: u32, row: u32, vector: u32, sum: vec4<f32>) {
     if row < params.rows && vector < params.width {
-        scores[row * params.stride + vector] = sum + theta[vector];
+        scores[row * params.stride + vector] = sum;
     }
 }
 

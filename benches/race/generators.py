@@ -120,3 +120,19 @@ def mixed(rng: Generator, rows: int) -> Data:
     numbers = dense(rng, rows, MIXED_NUMBERS)[0]
     X = sp.hstack([sp.csr_matrix(numbers), one_hot(rng, rows, MIXED_LEVELS)], format="csr")
     return X, labels(rng, X @ rng.standard_normal(X.shape[1]), 2.0)
+
+
+def embeddings(rng: Generator, rows: int, columns: int, classes: int) -> Data:
+    """Rows of unit length around a centre for each class, with a falling spectrum. Nearly all can be told apart."""
+    spectrum = (10.0 + np.arange(columns, dtype=np.float32)) ** -0.75
+    rotation = np.linalg.qr(rng.standard_normal((columns, columns)))[0].astype(np.float32)
+    # A centre lies 2 deviations past the largest that noise gives to any other class. It is in the leading directions.
+    centres = rng.standard_normal((classes, columns), np.float32) * np.sqrt(spectrum)
+    centres *= (np.sqrt(2 * np.log(classes)) + 2) / np.linalg.norm(centres, axis=1, keepdims=True)
+    y = rng.permutation(rows) % classes
+    X = np.empty((rows, columns), np.float32)
+    for start in range(0, rows, BLOCK):
+        labels = y[start : start + BLOCK]
+        block = ((rng.standard_normal((len(labels), columns), np.float32) + centres[labels]) * spectrum) @ rotation
+        X[start : start + BLOCK] = block / np.linalg.norm(block, axis=1, keepdims=True)
+    return X, y.astype(np.float32)

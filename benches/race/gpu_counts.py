@@ -7,6 +7,7 @@ second is counted, since the first compiles the kernels. WLOGIT_STAND_IN names t
 import os
 import tempfile
 import time
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +52,8 @@ def fit(p: Problem, device: str, **settings: int) -> tuple[float, float]:
 
 def main() -> None:
     args = race.data_arguments(__doc__, ["probe", "tokens"]).parse_args()
+    # The first fit is cut short on purpose.
+    warnings.simplefilter("ignore")
     with tempfile.NamedTemporaryFile() as file:
         log = Path(file.name)
         os.environ["VK_LAYER_PATH"] = os.environ["WLOGIT_STAND_IN"]

@@ -60,8 +60,8 @@ def usual_method(p: Problem, data: tuple[Tensor, Tensor, Tensor], goal: float, l
     """L-BFGS with a backtracking search, orthant-wise under L1. Returns its evaluations, and whether it finished."""
     X, Xt, y = data
     classes, rows, deadline = int(p.y.max()) + 1, len(p.y), time.perf_counter() + limit
-    target = y[:, None] if classes == 2 else torch.nn.functional.one_hot(y.long()).float()
-    theta = torch.zeros(X.shape[1] + 1, target.shape[1], device=DEVICE)
+    labelled = torch.arange(rows, device=DEVICE), y.long()
+    theta = torch.zeros(X.shape[1] + 1, 1 if classes == 2 else classes, device=DEVICE)
     l1, l2 = torch.zeros_like(theta), torch.zeros_like(theta)
     l1[1:], l2[1:] = p.strength * p.workload.l1_ratio, p.strength * (1 - p.workload.l1_ratio)
 
@@ -70,11 +70,17 @@ def usual_method(p: Problem, data: tuple[Tensor, Tensor, Tensor], goal: float, l
 
     def evaluate(theta: Tensor) -> tuple[float, Tensor]:
         z = product(X, theta[1:]) + theta[0]
-        partition = torch.nn.functional.softplus(z)[:, 0] if classes == 2 else torch.logsumexp(z, 1)
-        residual = ((torch.sigmoid(z) if classes == 2 else torch.softmax(z, 1)) - target) / rows
-        loss = (partition - (z * target).sum(1)).sum(dtype=torch.float64) / rows
+        if classes == 2:
+            losses = torch.nn.functional.softplus(z[:, 0]) - z[:, 0] * y
+            residual = torch.sigmoid(z) - y[:, None]
+        else:
+            z = torch.log_softmax(z, 1)
+            losses = -z[labelled]
+            residual = z.exp_()
+            residual[labelled] -= 1
         penalty = (l1 * theta.abs() + l2 / 2 * theta**2).sum(dtype=torch.float64)
-        return float(loss + penalty), torch.cat([residual.sum(0)[None], product(Xt, residual)]) + l2 * theta
+        gradient = torch.cat([residual.sum(0)[None], product(Xt, residual)]) / rows + l2 * theta
+        return float(losses.sum(dtype=torch.float64) / rows + penalty), gradient
 
     (value, gradient), evaluations = evaluate(theta), 1
     pairs: list[tuple[Tensor, Tensor, Tensor]] = []
@@ -135,11 +141,15 @@ def time_sklearn(p: Problem, goal: float, limit: float, usual: Timing) -> Timing
         iterations += 1 + iterations // 4
 
 
-def time_wlogit(p: Problem, goal: float) -> tuple[Timing, str]:
+def bench(p: Problem) -> list[dict[str, Any]]:
+    """What `wlogit bench` finds for the CPU, and for the GPU."""
     command = [WLOGIT, "bench", *wlogit_arguments(p), "--device", "gpu", "--json"]
-    gpu = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["devices"][1]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["devices"]
+
+
+def timing_of(gpu: dict[str, Any], goal: float) -> Timing:
     finished = gpu["status"] == "converged" and gpu["objective"] <= goal
-    return Timing(gpu["upload_seconds"], gpu["fit_seconds"], gpu["passes"], finished), gpu["device"]
+    return Timing(gpu["upload_seconds"], gpu["fit_seconds"], gpu["passes"], finished)
 
 
 def cell(timing: Timing | None) -> str:
@@ -147,6 +157,12 @@ def cell(timing: Timing | None) -> str:
         return "-"
     unfinished = "" if timing.finished else ", unfinished"
     return f"{1e3 * timing.fit:.1f} + {1e3 * timing.upload:.0f} ({timing.evaluations:.0f}{unfinished})"
+
+
+def leads(ours: Timing, usual: Timing) -> str:
+    """Two cells: without the uploads, and with them."""
+    ratios = np.array([usual.fit / ours.fit, (usual.fit + usual.upload) / (ours.fit + ours.upload)]) * ours.finished
+    return " | ".join(f"{'' if usual.finished else 'over '}{ratio:.2f}x" for ratio in ratios)
 
 
 def main() -> None:
@@ -160,12 +176,11 @@ def main() -> None:
     for name in args.workloads:
         folder, optimum = race.prepare(name, args, judge="wlogit-tight")
         p, goal = workloads.load(WORKLOADS[name], folder), optimum * (1 + race.GAP)
-        ours, adapter = time_wlogit(p, goal)
+        gpu = bench(p)[1]
+        ours, adapter = timing_of(gpu, goal), gpu["device"]
         usual = time_usual_method(p, goal, args.limit)
         peer = time_sklearn(p, goal, args.limit, usual)
-        leads = np.array([usual.fit / ours.fit, (usual.fit + usual.upload) / (ours.fit + ours.upload)]) * ours.finished
-        shown = " | ".join(f"{'' if usual.finished else 'over '}{lead:.2f}x" for lead in leads)
-        lines.append(f"| {name} | {cell(ours)} | {cell(usual)} | {cell(peer)} | {shown} |")
+        lines.append(f"| {name} | {cell(ours)} | {cell(usual)} | {cell(peer)} | {leads(ours, usual)} |")
     print(f"wlogit on {adapter}, PyTorch on {DEVICE}. Cells are fit + upload in ms (passes or evaluations).\n")
     print("| Workload | wlogit | Usual method | scikit-learn | Lead | With upload |\n|---|---|---|---|---|---|")
     print("\n".join(lines))

@@ -3,9 +3,10 @@
 // DEPTH depths of both factors are staged in workgroup memory, while the next ones are loaded into registers. The
 // threads form a grid of ACROSS × DOWN. Each keeps TALL × WIDE patches of 4 × 4 sums, so that a loaded value serves many.
 //
-// The kernel defines these, and they must take any index:
+// The kernel defines these, and they must take any index. Past the last depth, `left_at` must be finite:
 //   left_at(row, depth)       4 depths of one row if LEFT_BY_ROW, and else 4 rows at one depth
-//   right_at(depth, vector)   zero past the last depth
+//   right_at(depth, vector)
+//   bias_at(vector)           what is added to every row
 //   store(tag, row, vector, sum)
 // With SQUARE_THIRD, the third component of each vec4 takes the square of the left factor.
 
@@ -59,24 +60,32 @@ fn multiply_tile(thread: u32, top: u32, side: u32, start: u32, end: u32, tag: u3
             next_left[L] = load_left(thread + L * THREADS, top, depth + DEPTH);
         }
         for_each (L, RIGHT_LOADS) {
-            if thread + L * THREADS < DEPTH * BREADTH {
-                right[thread + L * THREADS] = next_right[L];
-                next_right[L] = load_right(thread + L * THREADS, side, depth + DEPTH);
+            let slot = thread + L * THREADS;
+            // Zeroed here and not as it is loaded, which would wait for the load.
+            let staged = select(vec4(0.0), next_right[L], depth + slot / BREADTH < end);
+            if DEPTH * BREADTH % THREADS == 0u || slot < DEPTH * BREADTH {
+                right[slot] = staged;
             }
+            next_right[L] = load_right(slot % (DEPTH * BREADTH), side, depth + DEPTH);
         }
         workgroupBarrier();
 
         for_each (Q, DEPTH_BLOCKS) {
-            // Indexed by depth, and then by row.
+            // Indexed by depth, and then by row. A block of rows must be read whole, and one of depths as it is needed.
             var blocks: array<mat4x4<f32>, TALL>;
+            let first = 4u * Q * LINE + down;
             for_each (T, TALL) {
-                let at = 4u * Q * LINE + T * DOWN + down;
-                blocks[T] = mat4x4(left[at], left[at + LINE], left[at + 2u * LINE], left[at + 3u * LINE]);
                 if LEFT_BY_ROW {
-                    blocks[T] = transpose(blocks[T]);
+                    let at = first + T * DOWN;
+                    blocks[T] = transpose(mat4x4(left[at], left[at + LINE], left[at + 2u * LINE], left[at + 3u * LINE]));
                 }
             }
             for_each (K, 4) {
+                for_each (T, TALL) {
+                    if !LEFT_BY_ROW {
+                        blocks[T][K] = left[first + K * LINE + T * DOWN];
+                    }
+                }
                 for_each (W, WIDE) {
                     let factors = right[(4u * Q + K) * BREADTH + W * ACROSS + across];
                     for_each (T, TALL) {
@@ -89,10 +98,12 @@ fn multiply_tile(thread: u32, top: u32, side: u32, start: u32, end: u32, tag: u3
         }
     }
 
-    for_each (T, TALL) {
-        for_each (W, WIDE) {
+    for_each (W, WIDE) {
+        let vector = side + W * ACROSS + across;
+        let bias = bias_at(vector);
+        for_each (T, TALL) {
             for_each (I, 4) {
-                store(tag, top + 4u * (T * DOWN + down) + I, side + W * ACROSS + across, sums[T][W][I]);
+                store(tag, top + 4u * (T * DOWN + down) + I, vector, sums[T][W][I] + bias);
             }
         }
     }

@@ -6,11 +6,11 @@ import uuid
 from ctypes import byref, c_int32, c_size_t, c_uint32, c_void_p, c_wchar_p
 from pathlib import Path
 
-# The identifiers and the order of the methods are those of dxcapi.h.
+# The identifiers and the order of the methods are those of dxcapi.h. On Linux, IUnknown has five methods.
 COMPILER = uuid.UUID("73e22d93-e6ce-47f3-b5bf-f0664f39c1b0").bytes_le
 IDXC_COMPILER_3 = uuid.UUID("228b4687-5a6a-4730-900c-9702b2203f54").bytes_le
 IDXC_RESULT = uuid.UUID("58346cda-dde7-4497-9461-6f87af5e0659").bytes_le
-COMPILE, GET_STATUS, GET_ERROR_BUFFER, GET_BUFFER_POINTER = 3, 3, 5, 3
+COMPILE, GET_STATUS, GET_ERROR_BUFFER, GET_BUFFER_POINTER = 5, 5, 7, 5
 ARGUMENTS = ["-E", "main", "-T", "cs_6_0", "-HV", "2018", "-no-warnings", "-Ges", "-Vd"]
 UTF_8 = 65001
 

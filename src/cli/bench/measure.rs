@@ -13,6 +13,8 @@ use std::time::Instant;
 
 /// The largest error that passes, relative to the sum of the terms' sizes.
 const TOLERANCE: f64 = 1e-6;
+/// Past this many values × outputs, the plain formula would take minutes. The CPU engine in f64 stands in for it.
+const MOST_REFERENCE_WORK: usize = 1 << 32;
 
 #[derive(serde::Serialize)]
 pub struct Timing {
@@ -154,7 +156,11 @@ impl Measured<'_> {
 /// The largest error of the loss and the gradient. A column's is relative to √(S·Σ s·x²), which bounds Σ |r·x|.
 fn error(matrix: &Arc<Matrix>, engine: &dyn Engine, request: Request, options: &Options) -> Result<f64> {
     let found = engine.sum(request, &options.cancel)?;
-    let expected = Reference(matrix.clone()).in_parallel(request, &options.cancel)?;
+    let expected = if matrix.shape().values() * matrix.shape().outputs() <= MOST_REFERENCE_WORK {
+        Reference(matrix.clone()).in_parallel(request, &options.cancel)?
+    } else {
+        Cpu::new(matrix.clone()).sum(Request::in_f64(request.coefficients, request.want), &options.cancel)?
+    };
     let (summary, weight) = (matrix.summary(), matrix.shape().weight());
     let sizes = summary.columns.iter().enumerate().map(|(j, column)| {
         let (shift, scale) = matrix.frame().of(j);

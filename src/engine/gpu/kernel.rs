@@ -56,9 +56,11 @@ impl Fused {
         self.vectors.div_ceil(self.lanes())
     }
 
-    /// Rows that a team takes in one turn: about eight loads in flight for each thread.
+    /// Rows that a team takes in one turn: about eight loads in flight for each thread, or fewer if the sums
+    /// of curvature need the registers.
     pub(super) fn rows_at_once(self) -> usize {
-        (8 / self.per_lane()).min(4)
+        let loads = if self.curvature { 6 } else { 8 };
+        (loads / self.per_lane()).min(4)
     }
 
     /// Rows that a workgroup takes in one turn.

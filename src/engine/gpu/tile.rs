@@ -5,7 +5,7 @@ pub const TILE_HEIGHT: usize = 128;
 /// Loading a tile's rows costs about as much as this many more vec4s of its breadth.
 const LOAD_COST: usize = 3;
 
-/// A tile, by the floats in one of its rows.
+/// The shape of a tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
     /// The threads form a grid of this size.
@@ -41,7 +41,7 @@ impl Tile {
         self.across * self.down
     }
 
-    /// A slice of the sum must be a multiple of this.
+    /// A slice of the sum wastes nothing if it is a multiple of this.
     pub fn depth(self) -> usize {
         self.depth
     }
