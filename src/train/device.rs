@@ -104,12 +104,17 @@ impl super::Options {
                 Tuning { memory: self.gpu_memory.unwrap_or(usize::MAX), ..Tuning::default() },
             )
         };
-        // Streaming through a GPU is slower than the CPU's own passes.
-        let would_stream = matrix.is_paged() || self.gpu_memory.is_some_and(|bytes| bytes < matrix.bytes());
+        let mut job = Job::new(matrix.shape(), self);
+        job.streams = self.gpu_memory.is_some_and(|bytes| bytes < matrix.bytes());
         Ok(match &self.device {
             Device::Reference => Box::new(Reference(matrix.clone())),
-            Device::Auto if !would_stream && Device::for_job(Job::new(matrix.shape(), self)) != Device::Cpu => {
+            Device::Auto if !matrix.is_paged() && Device::for_job(job) != Device::Cpu => {
+                job.streams = true;
                 match on_gpus(&[0], notes) {
+                    Ok(gpu) if gpu.streams() && Device::for_job(job) == Device::Cpu => {
+                        notes.push("went on with the CPU, since the data does not fit the GPU".into());
+                        cpu()
+                    }
                     Ok(gpu) => Box::new(Fallback::new(Box::new(gpu), cpu())),
                     Err(error) => {
                         notes.push(format!("went on with the CPU, after {}", error.gpu_cause().ok_or(error)?));

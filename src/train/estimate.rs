@@ -30,13 +30,15 @@ pub struct Job<'a> {
     /// The fits that share each pass.
     models: usize,
     has_lasso: bool,
+    /// Whether the rows would not fit the GPU, and cross to it in every pass.
+    pub streams: bool,
     threads: usize,
 }
 
 impl<'a> Job<'a> {
     pub fn new(shape: &'a Shape, options: &Options) -> Self {
         let models = if let Penalty::CrossValidated { folds, .. } = options.penalty { folds + 1 } else { 1 };
-        Self { shape, models, has_lasso: options.l1_ratio > 0.0, threads: rayon::current_num_threads() }
+        Self { shape, models, has_lasso: options.l1_ratio > 0.0, streams: false, threads: rayon::current_num_threads() }
     }
 
     /// Whether the best kind of adapter would win.
@@ -51,13 +53,14 @@ impl<'a> Job<'a> {
             return false;
         }
         let cpu = Power::of_cpu(self.threads);
-        // Only a dense sketch without L1 is solved on the device.
-        let solver = if shape.sparse_columns() == 0 && !self.has_lasso { gpu } else { cpu };
+        // Only a dense sketch without L1, over rows that stay, is solved on the device.
+        let solver = if shape.sparse_columns() == 0 && !self.has_lasso && !self.streams { gpu } else { cpu };
         let values = (shape.rows * shape.dense_columns) as f64 + TRANSPOSITION * shape.sparse_values as f64;
         let conversion = (CONVERSION * self.threads as f64).min(0.5 * cpu.bandwidth);
         let upload = 4.0 * values / if kind == AdapterKind::Discrete { conversion.min(BUS) } else { conversion };
         let on_host = self.passes() * PARAMETER_SECONDS * (self.models * shape.parameters()) as f64;
-        START_SECONDS + upload + on_host + self.seconds(gpu, solver) < self.seconds(cpu, cpu)
+        let uploads = if self.streams { self.passes() } else { 1.0 };
+        START_SECONDS + uploads * upload + on_host + self.seconds(gpu, solver) < self.seconds(cpu, cpu)
     }
 
     fn passes(self) -> f64 {
@@ -137,7 +140,7 @@ mod tests {
                 least_weight: 1.0,
                 offset_sum: 0.0,
             };
-            let job = Job { shape: &shape, models, has_lasso: false, threads: 12 };
+            let job = Job { shape: &shape, models, has_lasso: false, streams: false, threads: 12 };
             let found = adapters.map(|(kind, name)| job.is_quicker_on(kind, Power::of_adapter(kind, 0, name)));
             assert_eq!(found, choices, "{rows} × {columns}, {classes} classes, {models} models");
         }

@@ -1,6 +1,6 @@
 //! Penalised fits that are nearly separated, as real pictures, embeddings and text are.
 
-use crate::support::{Problem, Rng, Sandbox, assert_near, devices, duality_gap, numbers};
+use crate::support::{Problem, Rng, Sandbox, assert_all_near, assert_near, devices, duality_gap, numbers};
 use wlogit::{Device, Form, Model, Options, Penalty, Status};
 
 /// Each class is a cloud around its own centre, and a hundredth of the labels are wrong.
@@ -61,6 +61,20 @@ fn dense_rows_with_many_classes() {
     check(&clusters(3_000, 40, 20), false, 10.0, 0.0, Form::BlockSketch, 40.0);
     check(&clusters(600, 40, 8), false, 1.0, 0.5, Form::Exact, 30.0);
     check(&clusters(900, 80, 12), false, 1.0, 0.5, Form::ColumnSketch, 30.0);
+}
+
+#[test]
+fn folds_solve_on_their_own_sketches_on_every_device() {
+    let problem = clusters(900, 130, 20);
+    let penalty = Penalty::CrossValidated { folds: 3, candidates: vec![0.003, 0.01] };
+    let losses = |device: Device| {
+        let model = fit(&problem, false, &Options { penalty: penalty.clone(), device, ..Options::default() });
+        model.path.unwrap().log_loss
+    };
+    let expected = losses(Device::Reference);
+    for device in devices() {
+        assert_all_near(&losses(device.clone()), &expected, 5e-3, format!("{device:?}"));
+    }
 }
 
 #[test]

@@ -125,7 +125,8 @@ impl Gpu {
         self.cards.first()?.runner.workspace().seconds.filter(|_| !self.streams())
     }
 
-    fn streams(&self) -> bool {
+    /// Whether some rows did not fit.
+    pub fn streams(&self) -> bool {
         self.cards.iter().any(|card| !card.placement().streamed.is_empty())
     }
 
