@@ -60,7 +60,9 @@ def main() -> None:
         os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_WLOGIT_stand_in"
         os.environ["STAND_IN_LOG"] = file.name
         os.environ["STAND_IN_BINDING_MIB"] = "1024"
-        print("| Workload | Waits | Dispatches | Host, device idle | CPU fit | Share | Gap |\n|---|---|---|---|---|---|---|")
+        print(
+            "| Workload | Waits | Dispatches | Host, device idle | CPU fit | Share | Gap |\n|---|---|---|---|---|---|---|"
+        )
         for name in args.workloads:
             folder, optimum = race.prepare(name, args, judge="wlogit-tight")
             p = workloads.load(WORKLOADS[name], folder)
@@ -70,7 +72,10 @@ def main() -> None:
             _, objective = fit(p, "gpu")
             counts = count(log.read_text().splitlines()[before:])
             times = f"{counts.idle:.0f} ms | {1e3 * on_cpu:.0f} ms | {counts.idle / on_cpu / 1e3:.1%}"
-            print(f"| {name} | {counts.waits} | {counts.dispatches} | {times} | {objective / optimum - 1:.0e} |", flush=True)
+            print(
+                f"| {name} | {counts.waits} | {counts.dispatches} | {times} | {objective / optimum - 1:.0e} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

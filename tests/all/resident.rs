@@ -7,7 +7,7 @@ use wlogit::Cancel;
 use wlogit::engine::gpu::{Factors, Gpu, System, Tuning};
 use wlogit::engine::reference::Reference;
 use wlogit::engine::sketch::HEAD;
-use wlogit::engine::{Engine, Head, Request, ResidentSketch, Sampling, Stop, Want, softening};
+use wlogit::engine::{Engine, Head, Request, ResidentSketch, Sampling, Stop, Symmetric, Want, softening};
 
 const SOFTENING: f64 = 0.5;
 
@@ -96,14 +96,14 @@ impl Case {
         }
     }
 
-    fn moves(&self, row: &Row, v: &[f32]) -> Vec<f64> {
-        let along = |output: usize| row.x.iter().zip(&v[output * self.segment..]).map(|(x, &v)| x * f64::from(v)).sum();
+    fn moves(&self, row: &Row, v: &[f64]) -> Vec<f64> {
+        let along = |output: usize| row.x.iter().zip(&v[output * self.segment..]).map(|(x, v)| x * v).sum();
         row.pairs.iter().map(|pair| pair.0.map_or(0.0, along)).collect()
     }
 
     /// (H + diag(ridge))·v
-    fn product(&self, ridge: &[f32], v: &[f32]) -> Vec<f64> {
-        let mut out = Vec::from_iter(ridge.iter().zip(v).map(|(ridge, v)| f64::from(ridge * v)));
+    fn product(&self, ridge: &[f32], v: &[f64]) -> Vec<f64> {
+        let mut out = Vec::from_iter(ridge.iter().zip(v).map(|(&ridge, v)| f64::from(ridge) * v));
         for row in &self.rows {
             let u = self.moves(row, v);
             let mean = row.pairs.iter().zip(&u).map(|(pair, u)| pair.2 * u).sum::<f64>()
@@ -178,44 +178,102 @@ fn its_moments_and_correlations_are_those_of_its_members() {
     }
 }
 
-/// Each step of conjugate gradients leaves a residual that is orthogonal to the solution.
+/// Centres and scales, solves with UᵀU, undoes both, and takes out the mean over the outputs.
+struct Preconditioner<'a> {
+    mean: &'a [f32],
+    scale: &'a [f32],
+    /// U⁻¹.
+    inverse: Option<&'a Symmetric>,
+}
+
+impl Preconditioner<'_> {
+    fn apply(&self, case: &Case, r: &[f64]) -> Vec<f64> {
+        let mut z = vec![0.0; r.len()];
+        for start in (0..r.len()).step_by(case.segment) {
+            let mean = |j: usize| f64::from(self.mean[start + HEAD + j]);
+            let scale = |j: usize| f64::from(self.scale[start + HEAD + j]);
+            let columns = 0..case.columns;
+            let mut y = Vec::from_iter(columns.clone().map(|j| (r[start + HEAD + j] - mean(j) * r[start]) * scale(j)));
+            if let Some(inverse) = self.inverse {
+                y = columns.clone().map(|j| (0..=j).map(|i| inverse.at(i, j) * y[i]).sum()).collect();
+                y = columns.clone().map(|i| (i..case.columns).map(|j| inverse.at(i, j) * y[j]).sum()).collect();
+            }
+            z[start] = r[start] * f64::from(self.scale[start]);
+            for j in columns {
+                z[start + HEAD + j] = y[j] * scale(j);
+                z[start] -= y[j] * scale(j) * mean(j);
+            }
+        }
+        for place in (0..case.segment).filter(|_| case.outputs > 1) {
+            let mean = z[place..].iter().step_by(case.segment).sum::<f64>() / case.outputs as f64;
+            for entry in z[place..].iter_mut().step_by(case.segment) {
+                *entry -= mean;
+            }
+        }
+        z
+    }
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+fn widened(values: &[f32]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+/// The textbook's conjugate gradients: the gain of each step.
+fn gains(case: &Case, ridge: &[f32], preconditioner: &Preconditioner, descent: &[f32], steps: usize) -> Vec<f64> {
+    let mut residual = widened(descent);
+    let mut direction = vec![0.0; residual.len()];
+    let mut size = f64::INFINITY;
+    let mut gains = Vec::new();
+    for _ in 0..steps {
+        let z = preconditioner.apply(case, &residual);
+        let before = std::mem::replace(&mut size, dot(&residual, &z));
+        direction = z.iter().zip(&direction).map(|(z, last)| z + size / before * last).collect();
+        let product = case.product(ridge, &direction);
+        let length = size / dot(&direction, &product);
+        residual = residual.iter().zip(&product).map(|(entry, change)| entry - length * change).collect();
+        gains.push(0.5 * length * size);
+    }
+    gains
+}
+
 #[test]
-fn it_solves_its_system_under_any_preconditioner() {
+fn it_takes_the_steps_of_conjugate_gradients() {
     for case in cases() {
         let Case { name, found, outputs, columns, segment, .. } = &case;
         let mut rng = Rng(3);
-        let stiffness = f64::from(found.moments()[0][0]);
+        let stiffness = found.moments()[0].iter().step_by(*segment).fold(0.0, |most, &sum| f64::max(most, sum.into()));
         let ridge = case.vector(|_| stiffness);
         let mean = case.vector(|place| if place == 0 { 0.0 } else { 0.2 * rng.uniform() - 0.1 });
         let scale = case.vector(|_| rng.uniform() + 0.5);
-        // Like a gradient, it sums to zero over the classes.
-        let mut descent = case.vector(|_| stiffness * (rng.uniform() - 0.5) / (*columns as f64).sqrt());
-        for place in (0..*segment).filter(|_| *outputs > 1) {
-            descent[place] = -descent[segment + place..].iter().step_by(*segment).sum::<f32>();
-        }
+        let descent = case.vector(|_| stiffness * (rng.uniform() - 0.5) / (*columns as f64).sqrt());
         let system = System::new(&ridge, &mean, &scale, &descent);
-        let banded = |i: usize, row: &mut [f64]| {
-            row.iter_mut().zip([1.0, 0.1 * (i % 3) as f64]).for_each(|(out, entry)| *out = entry)
-        };
-        let factors =
-            Factors::new(&[(0..*outputs).collect()], &[wlogit::engine::Symmetric::from_rows(*columns, banded)]);
+        let inverse = Symmetric::from_rows(*columns, |i, row| {
+            for (distance, entry) in row.iter_mut().enumerate() {
+                *entry = if distance == 0 { 1.0 } else { 0.2 * ((i + distance) % 3) as f64 / distance as f64 };
+            }
+        });
+        let factors = Factors::new(&[(0..*outputs).collect()], std::slice::from_ref(&inverse));
 
-        for factors in [None, Some(&factors)] {
-            let stop = Stop { small_gain: f64::INFINITY, steps: 500 };
+        for (factors, inverse) in [(None, None), (Some(&factors), Some(&inverse))] {
+            let stop = Stop { small_gain: 0.0, steps: 500 };
             let solved = found.solve(&system, factors, stop, 0).unwrap();
             let again = found.solve(&system, factors, stop, 40).unwrap();
             assert!(!solved.is_truncated && solved.x == again.x && solved.steps == again.steps, "{name}");
-            let product = case.product(&ridge, &solved.x);
-            let dot = |a: &[f64]| a.iter().zip(&solved.x).map(|(a, &x)| a * f64::from(x)).sum::<f64>();
-            let descent = Vec::from_iter(descent.iter().map(|&entry| f64::from(entry)));
-            assert_near(dot(&product), dot(&descent), 1e-3 * dot(&descent), format_args!("{name}: xᵀAx"));
-            // The gain that is left is at most |r|²/ridge.
-            let left = product.iter().zip(&descent).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / stiffness;
-            assert!(left < 0.1 * dot(&descent), "{name}: {left} is left of {}", dot(&descent));
+            let x = widened(&solved.x);
+            let gains =
+                gains(&case, &ridge, &Preconditioner { mean: &mean, scale: &scale, inverse }, &descent, solved.steps);
+            let gain = dot(&widened(&descent), &x) - 0.5 * dot(&case.product(&ridge, &x), &x);
+            assert_near(gain, gains.iter().sum(), 2e-4 * gain, format_args!("{name}: the gain"));
+            let is_last = |steps: &usize| *steps as f64 * gains[steps - 1] <= 0.2 * gains[..*steps].iter().sum::<f64>();
+            assert_eq!((1..=solved.steps).find(is_last), Some(solved.steps), "{name}: Nash and Sofer's rule");
 
             let mut expected = [0.0; 2];
             for row in &case.rows {
-                let u = case.moves(row, &solved.x);
+                let u = case.moves(row, &x);
                 let moment = |t: f64, power: i32| -> f64 {
                     row.pairs.iter().zip(&u).map(|(pair, u)| pair.1 * (t * u).exp() * u.powi(power)).sum()
                 };
