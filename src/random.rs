@@ -1,6 +1,6 @@
 //! Random choices as a function of (seed, row number), so that no choice depends on blocks or threads.
 
-/// Multipliers of the two xor-shift rounds. `shaders/pick.wgsl` gets them from here.
+/// Multipliers of the two xor-shift rounds. `shaders/draw.wgsl` gets them from here.
 pub const MIXERS: [u32; 2] = [0x7feb_352d, 0x846c_a68b];
 
 #[inline(always)]

@@ -60,9 +60,8 @@ def main() -> None:
         os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_WLOGIT_stand_in"
         os.environ["STAND_IN_LOG"] = file.name
         os.environ["STAND_IN_BINDING_MIB"] = "1024"
-        print(
-            "| Workload | Waits | Dispatches | Host, device idle | CPU fit | Share | Gap |\n|---|---|---|---|---|---|---|"
-        )
+        print("| Workload | Waits | Dispatches | Host, device idle | CPU fit | Share | Gap |")
+        print("|---" * 7 + "|")
         for name in args.workloads:
             folder, optimum = race.prepare(name, args, judge="wlogit-tight")
             p = workloads.load(WORKLOADS[name], folder)
