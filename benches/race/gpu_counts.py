@@ -10,6 +10,7 @@ import time
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import race
 import workloads
@@ -41,7 +42,7 @@ def count(lines: list[str]) -> Counts:
     return counts
 
 
-def fit(p: Problem, device: str, **settings: int) -> tuple[float, float]:
+def fit(p: Problem, device: str, **settings: Any) -> tuple[float, float]:
     """The seconds and the objective."""
     from wlogit import LogisticRegression
 
