@@ -64,6 +64,32 @@ fn dense_rows_with_many_classes() {
 }
 
 #[test]
+fn classes_that_weigh_less_than_one_draw_are_fitted_too() {
+    let mut problem = Problem::with(1, 1_500, 22, 130, 1.0);
+    let mut rng = Rng(4);
+    problem.y = (0..1_500).map(|row| if row < 130 { row } else { rng.below(20) }).collect();
+    problem.weights = Some((0..1_500).map(|_| rng.uniform().ln().powi(2)).collect());
+    let options = Options { penalty: Penalty::C(0.01), device: Device::Cpu, f64_finish: false, ..Options::default() };
+    let tight = fit(&problem, false, &Options { tolerance: 1e-13, f64_finish: true, ..options.clone() });
+    // At the optimum, each class's predicted weight is its own.
+    let mut excess = vec![0.0; 130];
+    for ((x, &y), weight) in problem.x.iter().zip(&problem.y).zip(problem.weights.iter().flatten()) {
+        let logit =
+            |k: usize| tight.intercepts[k] + x.iter().zip(&tight.coefficients[k]).map(|(x, w)| x * w).sum::<f64>();
+        let total: f64 = (0..130).map(|k| logit(k).exp()).sum();
+        for (k, excess) in excess.iter_mut().enumerate() {
+            *excess += weight * (logit(k).exp() / total - f64::from(k == y));
+        }
+    }
+    assert!(excess.iter().all(|excess| excess.abs() < 1e-3), "{excess:?}");
+    // Whether such a class is drawn is a matter of luck.
+    for seed in 0..40 {
+        let found = fit(&problem, false, &Options { seed, ..options.clone() }).fit;
+        assert_near(found.objective, tight.fit.objective, 1e-6 * tight.fit.objective, seed);
+    }
+}
+
+#[test]
 fn folds_solve_on_their_own_sketches_on_every_device() {
     let problem = clusters(900, 130, 20);
     let penalty = Penalty::CrossValidated { folds: 3, candidates: vec![0.003, 0.01] };

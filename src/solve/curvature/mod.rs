@@ -54,7 +54,7 @@ pub fn for_rung(
     let mut processor = objective.engine.processor();
     // Coordinate descent is the host's alone.
     processor.keeps_sketches &= objective.problem.lasso.is_empty();
-    Ok(Box::new(Sketched::new(kind, head, shape.weight(), processor)))
+    Ok(Box::new(Sketched::new(kind, head, shape, processor)))
 }
 
 /// Sparse columns, by (Σ h·x)² / Σ h·x². For a column of flags, that is the curvature of the rows that have it.

@@ -6,6 +6,7 @@ mod damping;
 mod heads;
 mod lasso;
 mod length;
+mod light_classes;
 mod members;
 mod on_device;
 mod operator;
@@ -20,6 +21,7 @@ use crate::Result;
 use crate::engine::{Head, Processor, Sampling, Want};
 use crate::linalg::conjugate::{self, Stop};
 use crate::linalg::{self, RUN};
+use crate::matrix::Shape;
 use crate::solve::classes::centre_classes;
 use crate::solve::line_search::Accepted;
 use crate::solve::objective::Point;
@@ -45,6 +47,7 @@ pub struct Sketched {
     head: Head,
     /// S.
     weight: f64,
+    class_weights: Vec<f64>,
     processor: Processor,
     /// Empty while the sketch is on a device.
     members: Members,
@@ -63,11 +66,12 @@ pub struct Sketched {
 }
 
 impl Sketched {
-    pub fn new(kind: Kind, head: Head, weight: f64, processor: Processor) -> Self {
+    pub fn new(kind: Kind, head: Head, shape: &Shape, processor: Processor) -> Self {
         Self {
             kind,
             head,
-            weight,
+            weight: shape.weight(),
+            class_weights: shape.class_weights.clone(),
             processor,
             members: Members::default(),
             on_device: OnDevice::default(),
@@ -94,11 +98,28 @@ impl Sketched {
         stiffness
     }
 
+    /// For each output, what its intercept needs beyond that, in the sketch's units.
+    fn intercept_curvatures(&self, operator: &Operator, point: &Point) -> Vec<f64> {
+        if operator.outputs() == 1 {
+            return vec![0.0];
+        }
+        let gradients = point.gradient.iter().step_by(point.gradient.len() / operator.outputs());
+        let mut curvatures = Vec::new();
+        for (output, (weight, gradient)) in self.class_weights.iter().zip(gradients).enumerate() {
+            let sampled = operator.sums[operator.segment(output).start].into();
+            let weight = self.units * weight / self.weight;
+            curvatures.push(light_classes::extra_curvature(weight, self.units * gradient, sampled));
+        }
+        curvatures
+    }
+
     fn smooth_step(&mut self, point: &Point, problem: &Problem, limits: Limits) -> Result<Step> {
         let operator = self.operator.as_ref().expect("a sketch");
         let stiffness = self.stiffness(point, problem);
-        let ridge = operator.gather(|_, j| self.units * stiffness[j]);
         let width = stiffness.len();
+        let of_intercepts = self.intercept_curvatures(operator, point);
+        let ridge =
+            operator.gather(|output, j| self.units * stiffness[j] + if j == 0 { of_intercepts[output] } else { 0.0 });
         let held = linalg::tabulate(width, |j| problem.held[j] || self.units * stiffness[j] > RIGID);
         let descent =
             operator.gather(|output, j| if held[j] { 0.0 } else { -self.units * point.gradient[output * width + j] });
@@ -141,9 +162,11 @@ impl Sketched {
         }
 
         let slope = linalg::dot(&point.gradient, &direction);
+        let along_intercepts: f64 =
+            direction.iter().step_by(width).zip(&of_intercepts).map(|(change, extra)| extra * change * change).sum();
         let line = Line {
             slope: slope * self.units,
-            stiffness: linalg::cyclic_weighted_squares(&direction, &stiffness) * self.units,
+            stiffness: linalg::cyclic_weighted_squares(&direction, &stiffness) * self.units + along_intercepts,
             inflation: self.inflation,
         };
         let length = match &self.on_device.sketch {
