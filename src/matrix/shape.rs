@@ -25,6 +25,20 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Dense columns, rows of weight one, and classes of equal size.
+    pub(crate) fn plain(rows: usize, columns: usize, classes: usize) -> Self {
+        Self {
+            rows,
+            columns,
+            dense_columns: columns,
+            sparse_values: 0,
+            largest_sparse_value: 0.0,
+            class_weights: vec![rows as f64 / classes as f64; classes],
+            least_weight: 1.0,
+            offset_sum: 0.0,
+        }
+    }
+
     /// Logits for each row: one with two classes, else one for each class.
     pub fn outputs(&self) -> usize {
         if self.class_weights.len() == 2 { 1 } else { self.class_weights.len() }

@@ -177,22 +177,8 @@ mod tests {
     use super::Form::*;
     use super::*;
 
-    fn dense(rows: usize, columns: usize, classes: usize) -> Shape {
-        let class_weights = vec![rows as f64 / classes as f64; classes];
-        Shape {
-            rows,
-            columns,
-            dense_columns: columns,
-            sparse_values: 0,
-            largest_sparse_value: 0.0,
-            least_weight: 1.0,
-            offset_sum: 0.0,
-            class_weights,
-        }
-    }
-
     fn sparse(rows: usize, columns: usize, classes: usize, entries_per_row: usize) -> Shape {
-        Shape { dense_columns: 0, sparse_values: rows * entries_per_row, ..dense(rows, columns, classes) }
+        Shape { dense_columns: 0, sparse_values: rows * entries_per_row, ..Shape::plain(rows, columns, classes) }
     }
 
     fn ladder(shape: &Shape) -> Ladder {
@@ -202,23 +188,29 @@ mod tests {
     #[test]
     fn each_shape_has_its_ladder() {
         for (shape, forms) in [
-            (dense(100, 5, 2), &[Exact][..]),
-            (dense(100, 5, 4), &[Exact]),
-            (dense(1_000_000, 200, 2), &[SampledGram, Exact]),
-            (dense(20_000, 16, 26), &[BlockSketch, Exact]),
-            (dense(20_000, 384, 150), &[SubspaceSketch, BlockSketch]),
+            (Shape::plain(100, 5, 2), &[Exact][..]),
+            (Shape::plain(100, 5, 4), &[Exact]),
+            (Shape::plain(1_000_000, 200, 2), &[SampledGram, Exact]),
+            (Shape::plain(20_000, 16, 26), &[BlockSketch, Exact]),
+            (Shape::plain(20_000, 384, 150), &[SubspaceSketch, BlockSketch]),
             (sparse(1_000_000, 50_000, 2, 30), &[GroupedGram, DiagonalSketch, SubspaceSketch, BlockSketch]),
         ] {
             assert_eq!(ladder(&shape).forms, forms, "{shape:?}");
         }
-        assert_eq!(Ladder::new(&dense(1_000_000, 200, 2), Processor::CPU, 1 << 31, true).forms, [SampledGram, Exact]);
-        assert_eq!(Ladder::new(&dense(20_000, 16, 26), Processor::CPU, 1 << 31, true).forms, [ColumnSketch, Exact]);
+        assert_eq!(
+            Ladder::new(&Shape::plain(1_000_000, 200, 2), Processor::CPU, 1 << 31, true).forms,
+            [SampledGram, Exact]
+        );
+        assert_eq!(
+            Ladder::new(&Shape::plain(20_000, 16, 26), Processor::CPU, 1 << 31, true).forms,
+            [ColumnSketch, Exact]
+        );
     }
 
     #[test]
     fn enlarging_ends_at_the_exact_hessian_or_at_the_room() {
-        let mut tall = ladder(&dense(1_000_000, 200, 2));
-        let mut cramped = Ladder::new(&dense(1_000_000, 384, 150), Processor::CPU, 1 << 24, false);
+        let mut tall = ladder(&Shape::plain(1_000_000, 200, 2));
+        let mut cramped = Ladder::new(&Shape::plain(1_000_000, 384, 150), Processor::CPU, 1 << 24, false);
         assert!(!cramped.forms.contains(&BlockSketch));
         for ladder in [&mut tall, &mut cramped] {
             while ladder.prices().enlarge.is_finite() {
@@ -234,6 +226,6 @@ mod tests {
         assert!(suits_dual_ascent(&sparse(100_000, 500_000, 2, 20)));
         assert!(suits_dual_ascent(&sparse(100_000, 30_000, 45, 10)));
         assert!(!suits_dual_ascent(&sparse(1_000_000, 50_000, 2, 30)));
-        assert!(!suits_dual_ascent(&dense(100, 50_000, 2)));
+        assert!(!suits_dual_ascent(&Shape::plain(100, 50_000, 2)));
     }
 }

@@ -104,24 +104,21 @@ impl super::Options {
                 Tuning { memory: self.gpu_memory.unwrap_or(usize::MAX), ..Tuning::default() },
             )
         };
-        let mut job = Job::new(matrix.shape(), self);
-        job.streams = self.gpu_memory.is_some_and(|bytes| bytes < matrix.bytes());
+        let suits_gpu = |streams| Device::for_job(Job::new(matrix.shape(), self).streaming(streams)) != Device::Cpu;
+        let must_stream = self.gpu_memory.is_some_and(|bytes| bytes < matrix.bytes());
         Ok(match &self.device {
             Device::Reference => Box::new(Reference(matrix.clone())),
-            Device::Auto if !matrix.is_paged() && Device::for_job(job) != Device::Cpu => {
-                job.streams = true;
-                match on_gpus(&[0], notes) {
-                    Ok(gpu) if gpu.streams() && Device::for_job(job) == Device::Cpu => {
-                        notes.push("went on with the CPU, since the data does not fit the GPU".into());
-                        cpu()
-                    }
-                    Ok(gpu) => Box::new(Fallback::new(Box::new(gpu), cpu())),
-                    Err(error) => {
-                        notes.push(format!("went on with the CPU, after {}", error.gpu_cause().ok_or(error)?));
-                        cpu()
-                    }
+            Device::Auto if !matrix.is_paged() && suits_gpu(must_stream) => match on_gpus(&[0], notes) {
+                Ok(gpu) if gpu.streams() && !suits_gpu(true) => {
+                    notes.push("went on with the CPU, since the data does not fit the GPU".into());
+                    cpu()
                 }
-            }
+                Ok(gpu) => Box::new(Fallback::new(Box::new(gpu), cpu())),
+                Err(error) => {
+                    notes.push(format!("went on with the CPU, after {}", error.gpu_cause().ok_or(error)?));
+                    cpu()
+                }
+            },
             device if device.adapters().is_empty() => cpu(),
             _ if gpu::is_forked() => {
                 notes.push(

@@ -31,7 +31,7 @@ pub struct Job<'a> {
     models: usize,
     has_lasso: bool,
     /// Whether the rows would not fit the GPU, and cross to it in every pass.
-    pub streams: bool,
+    streams: bool,
     threads: usize,
 }
 
@@ -39,6 +39,11 @@ impl<'a> Job<'a> {
     pub fn new(shape: &'a Shape, options: &Options) -> Self {
         let models = if let Penalty::CrossValidated { folds, .. } = options.penalty { folds + 1 } else { 1 };
         Self { shape, models, has_lasso: options.l1_ratio > 0.0, streams: false, threads: rayon::current_num_threads() }
+    }
+
+    /// The same job, with rows that stream or stay.
+    pub fn streaming(self, streams: bool) -> Self {
+        Self { streams, ..self }
     }
 
     /// Whether the best kind of adapter would win.
@@ -94,16 +99,9 @@ pub fn is_worth_starting(source: &Source, options: &Options) -> bool {
         Source::Libsvm(text) => is_slow_to_read(text.bytes()),
         Source::Array(array) => {
             let sparse_values = array.parts.iter().filter_map(|part| Some(part.sparse.as_ref()?.entries())).sum();
-            let shape = Shape {
-                rows: array.rows(),
-                columns: array.columns,
-                dense_columns: array.parts[0].dense.columns,
-                sparse_values,
-                largest_sparse_value: 1.0,
-                class_weights: vec![1.0; array.labels.as_ref().map_or(2, |labels| labels.names.len().max(2))],
-                least_weight: 1.0,
-                offset_sum: 0.0,
-            };
+            let classes = array.labels.as_ref().map_or(2, |labels| labels.names.len().max(2));
+            let plain = Shape::plain(array.rows(), array.columns, classes);
+            let shape = Shape { dense_columns: array.parts[0].dense.columns, sparse_values, ..plain };
             Job::new(&shape, options).may_suit_a_gpu()
         }
     }
@@ -130,16 +128,7 @@ mod tests {
             (1_000_000, 768, 1_000, 1, [true, true, true, false]),
             (18_000, 384, 150, 6, [true, true, true, false]),
         ] {
-            let shape = Shape {
-                rows,
-                columns,
-                dense_columns: columns,
-                sparse_values: 0,
-                largest_sparse_value: 0.0,
-                class_weights: vec![1.0; classes],
-                least_weight: 1.0,
-                offset_sum: 0.0,
-            };
+            let shape = Shape::plain(rows, columns, classes);
             let job = Job { shape: &shape, models, has_lasso: false, streams: false, threads: 12 };
             let found = adapters.map(|(kind, name)| job.is_quicker_on(kind, Power::of_adapter(kind, 0, name)));
             assert_eq!(found, choices, "{rows} × {columns}, {classes} classes, {models} models");

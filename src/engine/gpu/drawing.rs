@@ -48,21 +48,25 @@ impl<'a> Drawing<'a> {
     /// `None` if the request draws nothing.
     pub fn new(pass: Pass<'a>, recorder: &mut Recorder, request: &Request<'a>, number: usize) -> Option<Self> {
         let shape = pass.matrix.shape();
-        let drawing =
-            |purpose, rate, seed| Self { pass, number, seed, seed_of_pairs: 0, rate, purpose, lists: Vec::new() };
+        let (purpose, rate, seed, seed_of_pairs);
         if let Want::Sketch(sampling) = request.want {
-            let purpose = match pass.keeps_sketches && sampling.may_stay {
-                true => Purpose::DeviceSketch(PendingSketch::new(pass, recorder, sampling).into()),
-                false => Purpose::HostSketch(sampling),
+            purpose = if pass.keeps_sketches && sampling.may_stay {
+                Purpose::DeviceSketch(PendingSketch::new(pass, recorder, sampling).into())
+            } else {
+                Purpose::HostSketch(sampling)
             };
-            return Some(Self {
-                seed_of_pairs: sampling.seed_of_pairs(),
-                ..drawing(purpose, sampling.rate, sampling.seed)
-            });
+            rate = sampling.rate;
+            seed = sampling.seed;
+            seed_of_pairs = sampling.seed_of_pairs();
+        } else {
+            let gram = request.want.gram(shape)?;
+            let on_device = PendingGram::new(recorder, shape, gram, number, pass.scratch_bytes);
+            purpose = on_device.map_or(Purpose::HostGram(gram), Purpose::DeviceGram);
+            rate = gram.rate;
+            seed = gram.seed;
+            seed_of_pairs = 0;
         }
-        let gram = request.want.gram(shape)?;
-        let on_device = PendingGram::new(recorder, shape, gram, number, pass.scratch_bytes);
-        Some(drawing(on_device.map_or(Purpose::HostGram(gram), Purpose::DeviceGram), gram.rate, gram.seed))
+        Some(Self { pass, number, seed, seed_of_pairs, rate, purpose, lists: Vec::new() })
     }
 
     fn kernel(&self, shard: &Shard) -> Kernel {

@@ -88,7 +88,7 @@ impl<'a> Pending<'a> {
 
     pub fn collect(self, results: &mut Results) -> Result<Sums> {
         let shape = self.pass.matrix.shape();
-        let mut sums = Sums::zeros(shape, self.request.want);
+        let mut sums = Sums::default();
         if self.fused.logits_only {
             sums.largest_logit = results.largest(&self.records, 0);
             return Ok(sums);
@@ -96,13 +96,15 @@ impl<'a> Pending<'a> {
         let record = results.sum(&self.records);
         sums.loss = record[0];
         sums.held_out_loss = record[3];
-        let intercepts = [record[1], record[2], record[2]];
-        let totals = [&mut sums.gradient, &mut sums.hx, &mut sums.hxx];
-        for ((total, intercept), columns) in
-            totals.into_iter().zip(intercepts).zip(record[4..].chunks(4 * self.fused.vectors))
-        {
-            total[0] = intercept;
-            total[1..].copy_from_slice(&columns[..shape.columns]);
+        // Each part of the record has its intercept's sum among the first four floats.
+        let part = |number: usize, intercept: usize| {
+            let columns = &record[4 * (1 + number * self.fused.vectors)..][..shape.columns];
+            [&[record[intercept]], columns].concat()
+        };
+        sums.gradient = part(0, 1);
+        if self.fused.curvature {
+            sums.hx = part(1, 2);
+            sums.hxx = part(2, 2);
         }
         if let Some(drawing) = self.drawing {
             drawing.collect(results, &mut sums)?;

@@ -9,6 +9,8 @@ use crate::random::MIXERS;
 
 /// Threads in most workgroups: the most that every adapter allows.
 pub const WORKGROUP: usize = 256;
+/// A team that exchanges values for each row or pair has no more threads than a usual subgroup.
+pub const MOST_LANES: usize = 32;
 /// Enough workgroups in one dispatch to fill a large card.
 pub const BUSY_GROUPS: usize = 1_024;
 /// Records that one workgroup of `reduce` folds.
@@ -25,11 +27,36 @@ const MAX_PER_LANE: usize = 4;
 /// The widest row of the fused kernel, in vec4s.
 pub const MAX_FUSED_VECTORS: usize = WORKGROUP * MAX_PER_LANE;
 
-/// The vectors of `sketch/conjugate.wgsl`, in the order of their buffers, and the outcomes of its solve.
+/// The vectors that `sketch/conjugate.wgsl` is given, in the order of their buffer.
 pub const CONSTANT_VECTORS: [&str; 4] = ["RIDGE", "MEAN", "SCALE", "DESCENT"];
-pub const WORKING_VECTORS: [&str; 6] =
-    ["SOLUTION", "RESIDUAL", "STANDARDISED", "PRECONDITIONED", "DIRECTION", "PRODUCT"];
-pub const OUTCOMES: [&str; 3] = ["RUNNING", "SOLVED", "TRUNCATED"];
+
+/// The vectors that it works on, in the order of theirs.
+#[derive(Clone, Copy, Debug)]
+pub enum Vector {
+    Solution,
+    Residual,
+    Standardised,
+    Preconditioned,
+    Direction,
+    Product,
+}
+
+impl Vector {
+    pub const ALL: [Self; 6] =
+        [Self::Solution, Self::Residual, Self::Standardised, Self::Preconditioned, Self::Direction, Self::Product];
+}
+
+/// How its solve stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    Running,
+    Solved,
+    Truncated,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 3] = [Self::Running, Self::Solved, Self::Truncated];
+}
 
 /// A variant of the fused kernel. `shaders/fused.wgsl` explains the flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -200,7 +227,7 @@ impl Kernel {
             Self::Relate { upper } => on_sketch(shader!("sketch/relate")).file(lanes).flag("UPPER", upper),
             Self::Conjugate(stage) => on_sketch(shader!("sketch/conjugate"))
                 .file(lanes)
-                .numbered(Stage::ALL.map(|stage| format!("{stage:?}").to_uppercase()))
+                .numbered(Stage::ALL.map(constant_name))
                 .size("STAGE", stage as usize)
                 .number("ROUGH", ROUGH)
                 .number("CAREFUL", CAREFUL),
@@ -209,6 +236,11 @@ impl Kernel {
             Self::Peak => Source::of(shader!("peak")).size("CHAINS", PEAK_CHAINS).size("LINKS", PEAK_LINKS),
         }
     }
+}
+
+/// A variant's name in WGSL.
+fn constant_name(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_uppercase()
 }
 
 fn with_math(source: Source) -> Source {
@@ -246,6 +278,6 @@ fn on_sketch(text: &'static str) -> Source {
         .size("HEAD", HEAD / 4)
         .size("RUN", MEMBER_RUN)
         .numbered(CONSTANT_VECTORS)
-        .numbered(WORKING_VECTORS)
-        .numbered(OUTCOMES)
+        .numbered(Vector::ALL.map(constant_name))
+        .numbered(Outcome::ALL.map(constant_name))
 }

@@ -2,7 +2,7 @@
 //! the rows as further products. It takes any shape.
 
 use super::drawing::Drawing;
-use super::kernel::{Kernel, WORKGROUP};
+use super::kernel::{Kernel, MOST_LANES, WORKGROUP};
 use super::params::Params;
 use super::pass::Pass;
 use super::recorder::{Recorder, Scratch};
@@ -14,9 +14,6 @@ use super::upload::Shard;
 use crate::Result;
 use crate::engine::{Request, Sums, Want};
 use wgpu::Buffer;
-
-/// A team of the softmax has no more threads than a usual subgroup.
-const MOST_LANES: usize = 32;
 
 /// Requests that have been recorded together.
 pub struct Pending<'a> {

@@ -154,6 +154,13 @@ impl<'a> Recorder<'a> {
         self.context.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST)
     }
 
+    /// The same, with `values` in it.
+    pub fn filled<T: bytemuck::Pod>(&mut self, values: &[T]) -> Buffer {
+        let buffer = self.zeros(size_of_val(values));
+        self.send(&buffer, values);
+        buffer
+    }
+
     /// A scratch buffer that starts with this many bytes of zeros.
     pub fn cleared(&mut self, purpose: Scratch, bytes: usize) -> Buffer {
         let buffer = self.scratch(purpose, bytes);
@@ -169,7 +176,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Writes the start of a buffer, after all that has been recorded.
-    pub fn send<T: bytemuck::Pod>(&mut self, buffer: &Buffer, values: &[T]) {
+    fn send<T: bytemuck::Pod>(&mut self, buffer: &Buffer, values: &[T]) {
         if self.submission.dispatches() > 0 {
             self.submit();
         }

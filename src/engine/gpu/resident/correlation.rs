@@ -121,20 +121,10 @@ impl Factors {
         Self { matrices, matrix_of_output, on_device: OnceLock::new() }
     }
 
-    fn on_device(&self, recorder: &mut Recorder) -> &[Buffer; 2] {
-        if let Some(buffers) = self.on_device.get() {
-            return buffers;
-        }
-        let matrices = recorder.zeros(size_of_val(&self.matrices[..]));
-        recorder.send(&matrices, &self.matrices);
-        let numbers = recorder.zeros(size_of_val(&self.matrix_of_output[..]));
-        recorder.send(&numbers, &self.matrix_of_output);
-        self.on_device.get_or_init(|| [matrices, numbers])
-    }
-
     /// Solves for the columns of the vector at `place`, by way of the one at `spare`.
     pub(super) fn solve(&self, recorder: &mut Recorder, params: Params, vectors: &Buffer, [place, spare]: [usize; 2]) {
-        let [matrices, numbers] = self.on_device(recorder);
+        let [matrices, numbers] =
+            self.on_device.get_or_init(|| [recorder.filled(&self.matrices), recorder.filled(&self.matrix_of_output)]);
         let progress = recorder.scratch(Scratch::Progress, 0);
         let outputs = self.matrix_of_output.len();
         let lanes = lanes_for(params.vectors, params.vectors);

@@ -9,7 +9,7 @@ pub use correlation::Factors;
 pub use part::Listed;
 pub use solve::System;
 
-use super::kernel::Kernel;
+use super::kernel::{Kernel, Vector};
 use super::params::Params;
 use super::pass::Pass;
 use super::recorder::Recorder;
@@ -17,6 +17,7 @@ use super::results::{Results, Ticket};
 use super::runner::Runner;
 use super::upload::Shard;
 use crate::engine::Sampling;
+use crate::engine::packed::ROW_MULTIPLE;
 use crate::engine::sketch::HEAD;
 use crate::matrix::Shape;
 use crate::{Error, Result};
@@ -27,8 +28,8 @@ use wgpu::Buffer;
 
 /// Whether the kernels take a sketch of this shape, given the adapter's largest buffer.
 pub fn takes(shape: &Shape, buffer_bytes: usize) -> bool {
-    let segment = HEAD + crate::engine::Head::new(shape, &[]).stride();
-    let bytes = super::kernel::WORKING_VECTORS.len() * size_of::<f32>() * shape.outputs() * segment;
+    let segment = HEAD + shape.dense_columns.next_multiple_of(ROW_MULTIPLE);
+    let bytes = Vector::ALL.len() * size_of::<f32>() * shape.outputs() * segment;
     shape.dense_columns > 0 && shape.sparse_columns() == 0 && bytes <= buffer_bytes
 }
 
@@ -118,7 +119,7 @@ impl PendingSketch {
         if listed.count == 0 {
             return Ok(());
         }
-        let part = Part::new(recorder, shard, listed, self.sketch.params)?;
+        let part = Part::new(recorder, shard, listed, self.sketch.params, self.sketch.outputs)?;
         for (square, target) in [false, true].into_iter().zip(&self.moments) {
             part.add_member_sums(recorder, Kernel::MemberSums { moment: true, square }, target, 0)?;
         }

@@ -1,7 +1,7 @@
 //! One shard's part of a sketch, and the products with it.
 
 use super::super::context::dropped_work;
-use super::super::kernel::{Kernel, MEMBER_RUN, WORKGROUP};
+use super::super::kernel::{Kernel, MEMBER_RUN, MOST_LANES, WORKGROUP};
 use super::super::params::Params;
 use super::super::recorder::{Recorder, Scratch};
 use super::super::results::Ticket;
@@ -13,8 +13,6 @@ use wgpu::Buffer;
 
 /// A strip of `member_sums` is one line of the cache.
 const STRIP: usize = 8;
-/// A team of `moves` has no more threads than a usual subgroup.
-const MOST_LANES: usize = 32;
 
 /// The pairs that a shard has drawn.
 pub struct Listed {
@@ -29,6 +27,7 @@ pub struct Listed {
 pub struct Part {
     /// With the pairs as its rows.
     params: Params,
+    outputs: usize,
     pub x: Buffer,
     pairs: Buffer,
     links: Buffer,
@@ -41,7 +40,7 @@ pub struct Part {
 
 impl Part {
     /// Softens the pairs, and lists them by class.
-    pub fn new(recorder: &mut Recorder, shard: &Shard, listed: Listed, params: Params) -> Result<Self> {
+    pub fn new(recorder: &mut Recorder, shard: &Shard, listed: Listed, params: Params, outputs: usize) -> Result<Self> {
         let Listed { pairs, count, table, starts } = listed;
         // They differ if the table was not cleared. The members would then overrun their buffer.
         if starts[params.classes] as usize != count {
@@ -49,15 +48,15 @@ impl Part {
         }
         let part = Self {
             params: Params { rows: count, words: shard.rows.len().div_ceil(32), ..params },
+            outputs,
             x: shard.x.clone(),
             pairs,
             links: recorder.zeros(8 * count),
             members: recorder.zeros(8 * count),
-            starts_on_device: recorder.zeros(size_of_val(&starts[..])),
+            starts_on_device: recorder.filled(&starts),
             starts,
             moves: recorder.zeros(4 * count),
         };
-        recorder.send(&part.starts_on_device, &part.starts);
         let buffers = [&part.pairs, &shard.facts, &table, &part.starts_on_device, &part.links, &part.members];
         recorder.dispatch(Kernel::Members { detailed: shard.detailed }, part.params, &buffers, part.groups());
         Ok(part)
@@ -122,9 +121,8 @@ impl Part {
 
         let longest = (0..classes).map(|class| self.members_of(class).len()).max().expect("classes");
         let lanes = lanes_for(1 + vectors, longest / MEMBER_RUN / 4);
-        let outputs = if classes == 2 { 1 } else { classes };
         let buffers = [&records, &self.starts_on_device, target];
-        let groups = outputs * (1 + vectors).div_ceil(lanes);
+        let groups = self.outputs * (1 + vectors).div_ceil(lanes);
         recorder.dispatch(Kernel::ClassSums, Params { output, lanes, ..self.params }, &buffers, groups);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Conjugate gradients on a sketch. Many iterations are recorded at a time, and the device itself sees when to stop.
 
-use super::super::kernel::{CONSTANT_VECTORS, Kernel, OUTCOMES, Stage, WORKING_VECTORS};
+use super::super::kernel::{CONSTANT_VECTORS, Kernel, Outcome, Stage, Vector};
 use super::super::params::Params;
 use super::super::recorder::{Recorder, Scratch};
 use super::super::sums::{Fold, Records};
@@ -36,6 +36,12 @@ struct Progress {
     outcome: u32,
 }
 
+impl Progress {
+    fn outcome(self) -> Outcome {
+        Outcome::ALL[self.outcome as usize]
+    }
+}
+
 struct Solve<'a> {
     sketch: &'a ResidentSketch,
     factors: Option<&'a Factors>,
@@ -61,7 +67,7 @@ impl ResidentSketch {
                 factors,
                 params: Params { rounds: stop.most_steps(), floor: stop.small_gain, ..self.params },
                 constants: system.send(recorder),
-                vectors: recorder.scratch(Scratch::Vectors, 16 * WORKING_VECTORS.len() * self.length()),
+                vectors: recorder.scratch(Scratch::Vectors, 16 * Vector::ALL.len() * self.length()),
                 sums: recorder.scratch(Scratch::Sums, 16 * (self.params.segment + self.outputs)),
                 progress: recorder.scratch(Scratch::Progress, size_of::<Progress>()),
             };
@@ -74,21 +80,22 @@ impl ResidentSketch {
                 }
                 // The solution and its moves come with each wait, in case that is the last.
                 for part in &self.parts {
-                    part.find_moves(recorder, &solve.vectors, solve.place_of("SOLUTION"), false);
+                    part.find_moves(recorder, &solve.vectors, solve.place_of(Vector::Solution), false);
                 }
                 let solution = recorder.read(&solve.vectors, 4 * self.length());
                 let progress = recorder.read(&solve.progress, size_of::<Progress>() / 4);
                 recorder.wait()?;
                 let progress: Progress = recorder.results.cast(progress)[0];
-                if OUTCOMES[progress.outcome as usize] != "RUNNING" {
+                if progress.outcome() != Outcome::Running {
                     return Ok((solution, progress));
                 }
+                // It is not the last, so its memory is freed.
                 recorder.results.take(solution);
                 done += batch;
                 batch = done;
             }
         })?;
-        let is_truncated = OUTCOMES[progress.outcome as usize] == "TRUNCATED";
+        let is_truncated = progress.outcome() == Outcome::Truncated;
         Ok(Solved { x: results.take(solution), steps: progress.steps as usize, is_truncated })
     }
 
@@ -101,8 +108,8 @@ impl ResidentSketch {
 }
 
 impl Solve<'_> {
-    fn place_of(&self, vector: &str) -> usize {
-        WORKING_VECTORS.iter().position(|&name| name == vector).expect("a vector") * self.sketch.length()
+    fn place_of(&self, vector: Vector) -> usize {
+        vector as usize * self.sketch.length()
     }
 
     fn stage(&self, recorder: &mut Recorder, stage: Stage) {
@@ -116,17 +123,22 @@ impl Solve<'_> {
         recorder.expect(20 * 16 * self.sketch.length(), 0);
         self.stage(recorder, Stage::Standardise);
         if let Some(factors) = self.factors {
-            let places = [self.place_of("STANDARDISED"), self.place_of("PRODUCT")];
+            let places = [self.place_of(Vector::Standardised), self.place_of(Vector::Product)];
             factors.solve(recorder, self.params, &self.vectors, places);
         }
         self.stage(recorder, Stage::Restore);
         let segments = Records::new(&self.vectors, self.sketch.outputs, self.params.segment);
-        Records { first: self.place_of("PRECONDITIONED"), ..segments }.fold(recorder, Fold::Sum, &self.sums);
+        Records { first: self.place_of(Vector::Preconditioned), ..segments }.fold(recorder, Fold::Sum, &self.sums);
         for stage in [Stage::Centre, Stage::Turn, Stage::Direct] {
             self.stage(recorder, stage);
         }
         for part in &self.sketch.parts {
-            part.add_product(recorder, &self.vectors, self.place_of("DIRECTION"), self.place_of("PRODUCT"))?;
+            part.add_product(
+                recorder,
+                &self.vectors,
+                self.place_of(Vector::Direction),
+                self.place_of(Vector::Product),
+            )?;
         }
         for stage in [Stage::Measure, Stage::Judge, Stage::Advance] {
             self.stage(recorder, stage);
