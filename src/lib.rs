@@ -53,10 +53,12 @@ mod cancel;
 pub mod cli;
 #[doc(hidden)]
 pub mod cluster;
+mod design;
 mod encode;
 #[doc(hidden)]
 pub mod engine;
 mod error;
+mod formula;
 mod linalg;
 #[doc(hidden)]
 pub mod matrix;
@@ -67,9 +69,11 @@ mod plot;
 pub mod random;
 #[doc(hidden)]
 pub mod read;
+mod schema;
 mod show;
 mod simd;
 mod solve;
+mod split;
 mod stats;
 mod train;
 
@@ -81,12 +85,12 @@ pub use model::{AppliedPenalty, ErrorKind, Fit, Model, Path, PathFeature, Predic
 pub use plot::{Chart, Plot};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
 pub use solve::{Form, Progress, Status};
-pub use stats::{BinaryMetrics, Estimate, Goodness, Metrics};
+pub use stats::{BinaryMetrics, ClassMetrics, Estimate, Goodness, ManyClassMetrics, Metrics};
 pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_progress};
 
 #[doc(hidden)]
 pub use {
-    model::{Ask, Scored},
+    model::{Ask, OnUnseen, Remarks, Scored},
     output::save,
     plot::Evidence,
     show::page,

@@ -2,7 +2,7 @@
 
 use crate::data::Data;
 use crate::model::Model;
-use crate::runner::{run, to_python};
+use crate::runner::{self, run, to_python};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
@@ -17,7 +17,9 @@ pub struct Worker(cluster::Worker);
 impl Worker {
     #[new]
     fn new(table: &Data, options: &str) -> PyResult<Self> {
-        let worker = || Ok(cluster::Worker::new(table.source(&Default::default())?, crate::options::parse(options)?));
+        let worker = || {
+            Ok(cluster::Worker::new(table.source(&Default::default())?, runner::options(options, &Default::default())?))
+        };
         worker().map(Self).map_err(to_python)
     }
 
@@ -53,7 +55,7 @@ pub fn train_on_cluster(
 ) -> PyResult<(Model, Vec<String>)> {
     let transport = Callback { broadcast, failure: OnceLock::new() };
     let trained = run(py, |cancel| {
-        let options = wlogit::Options { cancel: cancel.clone(), ..crate::options::parse(options)? };
+        let options = runner::options(options, cancel)?;
         cluster::train(&preview.source(&Default::default())?, &transport, &options)
     });
     transport.failure.into_inner().map_or(trained, Err).map(|trained| (Model(trained.model), trained.notes))

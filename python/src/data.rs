@@ -126,12 +126,17 @@ impl Data {
         };
         let codes = Int32Array::from_iter_values(labels.codes.iter().map(|&code| code as i32));
         let target = DictionaryArray::new(codes, Arc::new(StringArray::from(labels.names)));
-        let mut extras: Vec<(&mut Option<String>, &str, ArrayRef)> =
-            vec![(&mut columns.target, "target", Arc::new(target))];
+        // The labels take the place of a formula's target.
+        let mut of_formula = columns.formula.as_ref().map(|_| columns.target_name()).transpose()?.flatten();
+        let kept = Vec::from_iter(
+            (0..schema.fields().len()).filter(|&column| Some(schema.field(column).name()) != of_formula.as_ref()),
+        );
+        let name = if of_formula.is_some() { &mut of_formula } else { &mut columns.target };
+        let mut extras: Vec<(&mut Option<String>, &str, ArrayRef)> = vec![(name, "target", Arc::new(target))];
         extras.extend(weights.map(|weights| {
             (&mut columns.weights, "sample_weight", Arc::new(Float64Array::from(weights.to_vec())) as ArrayRef)
         }));
-        let mut fields = schema.fields().to_vec();
+        let mut fields = Vec::from_iter(kept.iter().map(|&column| schema.fields()[column].clone()));
         for (name, usual, values) in &mut extras {
             let name = name.get_or_insert_with(|| (*usual).into());
             while fields.iter().any(|field| field.name() == name) {
@@ -142,8 +147,11 @@ impl Data {
         let (schema, mut top) = (Arc::new(Schema::new(fields)), 0);
         let widen = |batch: &RecordBatch| {
             let more = extras.iter().map(|(.., values)| values.slice(top, batch.num_rows()));
-            let batch = RecordBatch::try_new(schema.clone(), batch.columns().iter().cloned().chain(more).collect())
-                .expect("columns of one length");
+            let batch = RecordBatch::try_new(
+                schema.clone(),
+                kept.iter().map(|&column| batch.column(column).clone()).chain(more).collect(),
+            )
+            .expect("columns of one length");
             top += batch.num_rows();
             batch
         };

@@ -67,6 +67,15 @@ impl Examples {
 }
 
 impl Examples {
+    /// With the labels that training sees, which are the numbers of these classes, in a column of the same name.
+    pub fn like_training(&self, classes: &[String], trained: &ColumnOptions) -> wlogit::Result<Source> {
+        let number = |name: &String| {
+            classes.iter().position(|class| class == name).map_or(format!("label {name}"), |class| class.to_string())
+        };
+        let labels = wlogit::Labels { names: self.1.names.iter().map(number).collect(), codes: self.1.codes.clone() };
+        self.0.get().labelled(labels, None, &mut trained.clone(), &Default::default())
+    }
+
     pub fn open(&self, model: &wlogit::Model, cancel: &Cancel) -> wlogit::Result<(Source, Ask)> {
         let (mut columns, options) = (ColumnOptions::default(), model.read_options(Default::default()));
         let source = self.0.get().labelled(self.1.clone(), None, &mut columns, &options)?;

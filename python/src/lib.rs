@@ -4,7 +4,6 @@ mod cluster;
 mod data;
 mod labels;
 mod model;
-mod options;
 mod runner;
 
 use pyo3::prelude::*;
@@ -21,7 +20,7 @@ mod _core {
     #[pymodule_export]
     use super::labels::{Examples, Labels};
     #[pymodule_export]
-    use super::model::{Model, train};
+    use super::model::{Model, target_of, train};
     use pyo3::prelude::*;
 
     /// Runs the command, and returns its exit code.

@@ -2,7 +2,7 @@
 
 use crate::data::{Data, lend};
 use crate::labels::{Examples, Labels};
-use crate::runner::{run, to_python};
+use crate::runner::{self, run, to_python};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -14,20 +14,22 @@ use wlogit::{Ask, Cancel, Evidence, Scored};
 #[pyclass(frozen, module = "wlogit._core")]
 pub struct Model(pub wlogit::Model);
 
-/// Returns the model, whose classes get the given names, and notes on how it was made.
+/// Returns the model, whose classes get the given names and type, and notes on how it was made.
 #[pyfunction]
 pub fn train(
     data: &Bound<Data>,
     labels: &Labels,
-    classes: Vec<String>,
+    typed_classes: (Vec<String>, String),
     weights: Option<&Bound<PyAny>>,
     folds: Option<&Bound<PyAny>>,
+    validation: Option<&Examples>,
     options: &str,
 ) -> PyResult<(Model, Vec<String>)> {
+    let (classes, data_type) = typed_classes;
     let (weights, folds, py, data) =
         (weights.map(lend).transpose()?, folds.map(lend).transpose()?, data.py(), data.get());
     run(py, |cancel| {
-        let mut options = wlogit::Options { cancel: cancel.clone(), folds, ..crate::options::parse(options)? };
+        let mut options = wlogit::Options { folds, ..runner::options(options, cancel)? };
         // Python has settled which labels are the same and in what order they come, so the fit sees only numbers.
         let numbered = wlogit::Labels {
             names: (0..classes.len()).map(|class| class.to_string()).collect(),
@@ -39,12 +41,20 @@ pub fn train(
             &mut options.columns,
             &Default::default(),
         )?;
+        options.validation =
+            validation.map(|examples| examples.like_training(&classes, &options.columns)).transpose()?;
         let wlogit::Trained { model, notes } = wlogit::train(&source, &options)?;
         if model.classes.len() < classes.len() {
             return Err(wlogit::Error::Input("a class has no weight. Training needs rows of every class".into()));
         }
-        Ok((Model(wlogit::Model { classes, ..model }), notes))
+        Ok((Model(model.with_classes(classes, data_type)), notes))
     })
+}
+
+/// The name that stands before the tilde.
+#[pyfunction]
+pub fn target_of(formula: String) -> PyResult<Option<String>> {
+    wlogit::ColumnOptions { formula: Some(formula), ..Default::default() }.target_name().map_err(to_python)
 }
 
 impl Model {
@@ -87,10 +97,16 @@ impl Model {
     }
 
     /// The metrics as JSON, and notes.
-    fn evaluate(&self, py: Python, examples: &Examples) -> PyResult<(String, Vec<String>)> {
+    fn evaluate(
+        &self,
+        py: Python,
+        examples: &Examples,
+        threshold: Option<f64>,
+        top_k: Option<usize>,
+    ) -> PyResult<(String, Vec<String>)> {
         let (metrics, notes) = run(py, |cancel| {
             let (source, ask) = examples.open(&self.0, cancel)?;
-            self.0.measure(&source, &ask)
+            self.0.measure(&source, &Ask { threshold, top_k, ..ask })
         })?;
         Ok((serde_json::to_string(&metrics).expect("plain data"), notes))
     }
@@ -110,10 +126,19 @@ impl Model {
 
     /// Everything but the coefficients, as JSON.
     fn facts(&self) -> String {
-        let wlogit::Model { classes, features, intercepts, penalty, fit, path, encoder, .. } = &self.0;
-        let columns: Option<Vec<&String>> =
-            encoder.table().map(|table| table.columns.iter().map(|column| &column.name).collect());
-        serde_json::to_string(&(classes, features, columns, intercepts, penalty, fit, path)).expect("plain data")
+        let wlogit::Model { classes, features, intercepts, penalty, fit, path, design, .. } = &self.0;
+        let facts = serde_json::json!({
+            "classes": classes,
+            "class_type": design.labels.data_type,
+            "features": features,
+            "columns": design.table().map(|table| table.column_names()),
+            "left_out": design.table().map(|table| &table.left_out),
+            "intercepts": intercepts,
+            "penalty": penalty,
+            "fit": fit,
+            "path": path,
+        });
+        facts.to_string()
     }
 
     /// Row after row, as f64.
@@ -158,5 +183,6 @@ impl Model {
                 store,
             )
         })
+        .map(|remarks| remarks.notes)
     }
 }

@@ -61,3 +61,10 @@ pub fn run<T: Send>(py: Python, work: impl FnOnce(&Cancel) -> wlogit::Result<T> 
         })
     })
 }
+
+/// The options of a fit, which Python sends as JSON.
+pub fn options(json: &str, cancel: &Cancel) -> wlogit::Result<wlogit::Options> {
+    let options =
+        serde_json::from_str(json).map_err(|error| Error::Usage(format!("an option is not valid: {error}")))?;
+    Ok(wlogit::Options { cancel: cancel.clone(), ..options })
+}

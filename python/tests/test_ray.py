@@ -69,3 +69,19 @@ def test_an_actor_killed_in_mid_fit_is_rebuilt(monkeypatch):
 def test_bad_input_raises_the_commands_message():
     with pytest.raises(ValueError, match="no column"):
         wlogit.ray.train(shards(2)[1], target="absent", workers=1)
+
+
+def test_a_formula_with_text_is_learnt_from_all_shards():
+    table, _ = shards(2)
+    table["note"] = "from " + table.town * 2 + " and " + np.where(table.z > 0, "high", "low")
+    options = {"formula": "y ~ bs(x, df=5) + town * bins(z, 3) + note", "text": "note", "tol": 1e-10}
+    alone = wlogit.LogisticRegression(**options).fit(table)
+    together = wlogit.ray.train(ray.data.from_pandas([table[:3000], table[3000:]]), workers=2, **options)
+    assert together.features_ == alone.features_
+    assert_allclose(together.predict_proba(table), alone.predict_proba(table), atol=1e-4)
+
+
+def test_a_column_that_the_first_block_lacks_has_gaps_there():
+    table = shards(2)[0]
+    dataset = ray.data.from_pandas([table[:3000].drop(columns="z"), table[3000:]])
+    assert {"z", "z=(missing)"} <= set(wlogit.ray.train(dataset, target="y", workers=2).features_)

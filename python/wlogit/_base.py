@@ -28,48 +28,81 @@ class Estimator(ClassifierMixin, BaseEstimator):
     random_state: Any
     max_iter: int
     device: str
+    formula: str | None
+    text: Any
+    ngram_range: tuple[int, int]
+    min_count: int
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _options(self, c: list[float], l1_ratio: float | None, **more: Any) -> str:
+    def _options(self, c: list[float], l1_ratio: float | None, folds: int | None = None, **columns: Any) -> str:
         ratios = {"deprecated": l1_ratio or 0, "elasticnet": l1_ratio, "l1": 1, "l2": 0, None: 0}
         if (ratio := ratios.get(self.penalty)) is None:
             raise ValueError(
                 f"penalty must be 'l1', 'l2', None, or 'elasticnet' with an l1_ratio, not {self.penalty!r}"
             )
+        candidates = [] if self.penalty is None or c == [np.inf] else [float(value) for value in c]
+        penalty: dict[str, Any] = {"c": candidates[0]} if candidates else {"lambda": 0}
+        if folds:
+            penalty = {"cross_validated": {"folds": folds, "candidates": candidates}}
+        if self.formula:
+            columns |= {"formula": self.formula, "target": None}
+        if self.text is not None:
+            columns |= {"text": _inputs.listed(self.text), "ngrams": self.ngram_range}
         options = {
-            "c": [] if self.penalty is None or c == [np.inf] else [float(value) for value in c],
+            "columns": columns | {"min_count": int(self.min_count)},
+            "penalty": penalty,
+            "standardize": False,
             "l1_ratio": float(ratio),
             "intercept": bool(self.fit_intercept),
-            "balanced": isinstance(self.class_weight, str),
+            "balance_classes": isinstance(self.class_weight, str),
             "tolerance": min(max(float(self.tol), 1e-15), 1e-6),
             # scikit-learn's default is meant for its looser tolerance.
             "max_iterations": int(self.max_iter if self.max_iter < 100 else max(self.max_iter, 1000)),
             "seed": int(self.random_state) if isinstance(self.random_state, Integral) else 0,
             "device": self.device,
         }
-        return json.dumps(options | more)
+        return json.dumps(options)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, c: list[float], l1_ratios: list[Any], cv: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        c: list[float],
+        l1_ratios: list[Any],
+        cv: Any = None,
+        groups: Any = None,
+        validation: Any = None,
     ) -> list[Any]:
         """Fits at each L1 ratio, and keeps the model with the least held-out loss. Returns the paths."""
         data, columns = _inputs.features(X)
+        if y is None and self.formula and data.names:
+            y = X[_core.target_of(self.formula)]
         labels, classes = _inputs.labels(y, data.rows)
         weights = _inputs.weights(sample_weight, self.class_weight, y, data.rows)
         count, folds = (
-            (cv and int(cv), None) if cv is None or isinstance(cv, Integral) else _inputs.folds(cv, X, y, data.rows)
+            (cv and int(cv), None)
+            if groups is None and isinstance(cv, Integral | None)
+            else _inputs.folds(cv, X, y, groups, data.rows)
         )
         names, target = data.names, getattr(y, "name", None)
         if folds is not None and names and weights is not None:
             folds = folds[weights > 0]  # a table loses its rows of weight zero
-        more = {"folds": count, "target": target if names and target and isinstance(target, str) else None}
-        text = [str(name) for name in classes]
-        fits = [_core.train(data, labels, text, weights, folds, self._options(c, ratio, **more)) for ratio in l1_ratios]
-        paths = [json.loads(model.facts())[-1] for model, _ in fits] if count else []
+        more: dict[str, Any] = {
+            "folds": count,
+            "target": target if names and target and isinstance(target, str) else None,
+        }
+        text = ([str(name) for name in classes], _inputs.arrow_type(classes))
+        judge = None if validation is None else _inputs.examples(*validation)
+        fits = [
+            _core.train(data, labels, text, weights, folds, judge, self._options(c, ratio, **more))
+            for ratio in l1_ratios
+        ]
+        paths = [json.loads(model.facts())["path"] for model, _ in fits] if count else []
         self._adopt(*fits[min(range(len(paths)), key=lambda i: min(paths[i]["log_loss"]), default=0)])
         self.classes_, self.n_features_in_ = classes, columns
         if names:
@@ -77,9 +110,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return paths
 
     def _adopt(self, model: _core.Model, notes: list[str]) -> Self:
-        classes, self.features_, columns, intercepts, self.penalty_, fit, _ = json.loads(model.facts())
+        facts = json.loads(model.facts())
+        columns, intercepts, fit = facts["columns"], facts["intercepts"], facts["fit"]
+        self.features_, self.penalty_ = facts["features"], facts["penalty"]
         self._model, self.notes_, self.status_ = model, notes, fit["status"]
-        self.classes_ = _inputs.classes_from_text(classes)
+        self.classes_ = _inputs.typed(facts["classes"], facts["class_type"])
         self.intercept_ = np.array(intercepts)
         self.coef_ = np.frombuffer(model.coefficients()).reshape(len(intercepts), -1)
         self.n_iter_ = np.array([fit["iterations"]], np.int32)
@@ -89,9 +124,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(columns, object)
         if self.status_ != "converged":
             warnings.warn(f"the fit did not converge: {ADVICE[self.status_]}", ConvergenceWarning, stacklevel=4)
-        for note in notes:
-            if note.startswith("left out"):
-                warnings.warn(note.partition(". Name")[0], stacklevel=4)
+        if facts["left_out"]:
+            warnings.warn(f"left out as ids: {facts['left_out']}", stacklevel=4)
         return self
 
     def _fitted(self) -> _core.Model:
@@ -133,9 +167,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The table of `wlogit summary`. Standard errors need a fit without a penalty: `C=numpy.inf`."""
         return self._fitted().summary()
 
-    def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
+    def evaluate(self, X: Any, y: Any, threshold: float | None = None, top_k: int | None = None) -> dict[str, Any]:
         """The metrics of `wlogit evaluate --json`, from one read of X."""
-        metrics, notes = self._fitted().evaluate(_inputs.examples(X, y))
+        metrics, notes = self._fitted().evaluate(_inputs.examples(X, y), threshold, top_k)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return dict(json.loads(metrics))

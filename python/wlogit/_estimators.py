@@ -38,13 +38,18 @@ class LogisticRegression(Estimator):
         warm_start: bool = False,
         n_jobs: int | None = None,
         device: str = "auto",
+        formula: str | None = None,
+        text: Any = None,
+        ngram_range: tuple[int, int] = (1, 1),
+        min_count: int = 0,
     ) -> None:
+        self.formula, self.text, self.ngram_range, self.min_count = formula, text, ngram_range, min_count
         self.penalty, self.C, self.l1_ratio, self.tol, self.max_iter = penalty, C, l1_ratio, tol, max_iter
         self.fit_intercept, self.class_weight, self.random_state = fit_intercept, class_weight, random_state
         self.dual, self.intercept_scaling, self.solver, self.verbose = dual, intercept_scaling, solver, verbose
         self.warm_start, self.n_jobs, self.device = warm_start, n_jobs, device
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fits the model. A weight of k counts as k copies of its row."""
         self._fit(X, y, sample_weight, [self.C], [self.l1_ratio])
         return self
@@ -79,7 +84,12 @@ class LogisticRegressionCV(Estimator):
         random_state: Any = None,
         use_legacy_attributes: Any = "warn",
         device: str = "auto",
+        formula: str | None = None,
+        text: Any = None,
+        ngram_range: tuple[int, int] = (1, 1),
+        min_count: int = 0,
     ) -> None:
+        self.formula, self.text, self.ngram_range, self.min_count = formula, text, ngram_range, min_count
         self.Cs, self.l1_ratios, self.cv, self.penalty, self.tol, self.max_iter = (
             Cs,
             l1_ratios,
@@ -93,13 +103,15 @@ class LogisticRegressionCV(Estimator):
         self.scoring, self.refit, self.use_legacy_attributes = scoring, refit, use_legacy_attributes
         self.n_jobs, self.device = n_jobs, device
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Cross-validates, then fits all rows at the best setting."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, validation: Any = None) -> Self:
+        """Cross-validates, then fits all rows at the best setting. `validation=(X, y)` takes the place of folds."""
         candidates = (
             np.logspace(-4, 4, int(self.Cs)) if isinstance(self.Cs, Integral) else np.sort(np.asarray(self.Cs, float))
         )
         ratios = [0.0] if self.l1_ratios is None or isinstance(self.l1_ratios, str) else list(self.l1_ratios)
-        paths = self._fit(X, y, sample_weight, list(candidates), ratios, 5 if self.cv is None else self.cv)
+        paths = self._fit(
+            X, y, sample_weight, list(candidates), ratios, 5 if self.cv is None else self.cv, groups, validation
+        )
         best = min(paths, key=lambda path: min(path["log_loss"]))
         self.Cs_, self.C_ = candidates, float(candidates[best["chosen"]])
         self.l1_ratios_, self.l1_ratio_ = np.array(ratios), self.penalty_["l1_ratio"]
@@ -110,6 +122,7 @@ class LogisticRegressionCV(Estimator):
 def load(path: str | PathLike[str]) -> LogisticRegression:
     """Opens a model that `save` or `wlogit train -o` wrote."""
     model = _core.Model.load(path)
-    *_, penalty, fit, _ = json.loads(model.facts())
+    facts = json.loads(model.facts())
+    penalty, fit = facts["penalty"], facts["fit"]
     c = 1 / (penalty["lambda"] * fit["observations"]) if penalty["lambda"] else np.inf
     return LogisticRegression(C=c, l1_ratio=penalty["l1_ratio"])._adopt(model, [])

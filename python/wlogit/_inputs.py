@@ -1,5 +1,6 @@
 """Hands Python's containers to the native part, without a copy where their layout allows it."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -99,26 +100,37 @@ def weights(sample_weight: Any, class_weight: Any, y: Any, rows: int) -> NDArray
     return sample_weight
 
 
-def folds(cv: Any, X: Any, y: Any, rows: int) -> tuple[int, NDArray[np.uint8]]:
+def folds(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> tuple[int, NDArray[np.uint8]]:
     """The number of splits, and the one whose test set holds each row."""
-    from sklearn.model_selection import check_cv
+    from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
+    if groups is not None and isinstance(cv, Integral):
+        cv = StratifiedGroupKFold(cv)
     fold_of, count = np.full(rows, 255, np.uint8), 0
-    for count, (train, test) in enumerate(check_cv(cv, y, classifier=True).split(X, y), 1):
+    for count, (train, test) in enumerate(check_cv(cv, y, classifier=True).split(X, y, groups), 1):
         if len(train) + len(test) != rows or (fold_of[test] != 255).any() or count > 100:
             raise ValueError("cv must make at most 100 splits, test each row at most once, and train on all other rows")
         fold_of[test] = count - 1
     return count, fold_of
 
 
-def classes_from_text(names: list[str]) -> NDArray[Any]:
-    """The model file has strings. They become numbers or truths again where that loses nothing."""
-    if names == ["False", "True"]:
-        return np.array([False, True])
-    for kind in (int, float):
-        try:
-            if [str(kind(name)) for name in names] == names:
-                return np.array([kind(name) for name in names])
-        except ValueError:
-            continue
+def listed(names: Any) -> list[str]:
+    """One name, or several."""
+    return [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def arrow_type(classes: NDArray[Any]) -> str:
+    """Arrow's name for the type of these classes."""
+    family = {"i": "Int", "u": "UInt", "f": "Float"}.get(classes.dtype.kind)
+    if family:
+        return f"{family}{8 * classes.dtype.itemsize}"
+    return "Boolean" if classes.dtype.kind == "b" else "Utf8"
+
+
+def typed(names: list[str], arrow_type: str) -> NDArray[Any]:
+    """The classes of a model file, in the type that they had in training."""
+    if arrow_type == "Boolean":
+        return np.array([name.lower() == "true" for name in names])
+    if arrow_type.startswith(("Int", "UInt", "Float")) and not arrow_type.startswith("Interval"):
+        return np.array(names).astype(arrow_type.lower())
     return np.array(names, object)

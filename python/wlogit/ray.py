@@ -15,14 +15,24 @@ from ._estimators import LogisticRegression
 REBUILDS = 3
 
 
+def _table(block: Any) -> pa.Table:
+    return block if isinstance(block, pa.Table) else pa.Table.from_pandas(block, preserve_index=False)
+
+
+def _schema(block: Any) -> pa.Schema | None:
+    return _table(block).schema if len(block) else None
+
+
+def _joined(schema: pa.Schema, tables: list[pa.Table]) -> pa.Table:
+    """With all columns of the schema. One that a table lacks is null there."""
+    filled = [table for table in tables if table.num_rows]
+    return pa.concat_tables([schema.empty_table(), *filled], promote_options="permissive")
+
+
 class _Shard:
     def __init__(self, blocks: list[Any], schema: pa.Schema, options: str) -> None:
-        tables = [
-            block if isinstance(block, pa.Table) else pa.Table.from_pandas(block, preserve_index=False)
-            for block in ray.get(blocks)
-        ]
-        tables = [table.select(schema.names) for table in tables if table.num_rows]
-        table = pa.concat_tables(tables, promote_options="permissive") if tables else schema.empty_table()
+        tables = [_table(block) for block in ray.get(blocks)]
+        table = _joined(schema, tables)
         if gpus := ray.get_gpu_ids():
             options = json.dumps(json.loads(options) | {"device": f"gpu:{gpus[0]}"})
         self.worker = _core.Worker(_core.Data.table(table), options)
@@ -67,7 +77,7 @@ class _Cluster:
 
 def train(
     dataset: Any,
-    target: str,
+    target: str | None = None,
     *,
     weights: str | None = None,
     ignore: Sequence[str] = (),
@@ -88,7 +98,11 @@ def train(
     dataset = dataset.materialize()
     if not dataset.count():
         raise ValueError("the dataset has no rows to train on")
-    preview = dataset.take_batch(200, batch_format="pyarrow")
+    blocks = [block for bundle in dataset.iter_internal_ref_bundles() for block in bundle.block_refs]
+    schema_of = ray.remote(_schema)
+    schemas = ray.get([schema_of.remote(block) for block in blocks])
+    schema = pa.unify_schemas([schema for schema in schemas if schema], promote_options="permissive")
+    preview = _joined(schema, [dataset.take_batch(200, batch_format="pyarrow")])
 
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     gpus = 0 if estimator.device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
@@ -100,8 +114,7 @@ def train(
         "num_gpus": int(workers <= gpus),
         "runtime_env": {"env_vars": {"OMP_NUM_THREADS": str(cores)}},
     }
-    blocks = [block for bundle in dataset.iter_internal_ref_bundles() for block in bundle.block_refs]
-    cluster = _Cluster([blocks[index::workers] for index in range(workers)], preview.schema, settings, resources)
+    cluster = _Cluster([blocks[index::workers] for index in range(workers)], schema, settings, resources)
     try:
         estimator._adopt(*_core.train_on_cluster(_core.Data.table(preview), cluster.broadcast, settings))
     finally:

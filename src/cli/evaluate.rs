@@ -1,6 +1,6 @@
 //! `wlogit evaluate`
 
-use super::flags::Reading;
+use super::flags::Scoring;
 use super::screen::Screen;
 use crate::model::Ask;
 use crate::show;
@@ -20,6 +20,12 @@ pub struct Evaluate {
     /// Labelled files with the columns that it was trained on
     #[arg(required = true)]
     data: Vec<PathBuf>,
+    /// With two classes, predict the positive one from this probability up [default: 0.5]
+    #[arg(long, value_name = "P")]
+    threshold: Option<f64>,
+    /// With more, count how often the true class is among the K likeliest [default: 5, or all but one]
+    #[arg(long, value_name = "K")]
+    top_k: Option<usize>,
     #[command(flatten)]
     labelled: Labelled,
 }
@@ -37,13 +43,13 @@ pub struct Labelled {
     #[arg(long, value_name = "SIZE", value_parser = super::flags::size, help_heading = "Machine")]
     memory: Option<usize>,
     #[command(flatten)]
-    reading: Reading,
+    scoring: Scoring,
 }
 
 impl Labelled {
     pub fn open(&self, model: &Model, data: &[PathBuf]) -> Result<(crate::Source, Ask)> {
-        let source = self.reading.open_for(model, data, self.labels.as_deref())?;
-        Ok((source, Ask { labels: true, target: self.target.clone(), memory: self.memory, ..Ask::default() }))
+        let source = self.scoring.open(model, data, self.labels.as_deref())?;
+        Ok((source, Ask { labels: true, target: self.target.clone(), memory: self.memory, ..self.scoring.ask() }))
     }
 }
 
@@ -51,7 +57,7 @@ impl Evaluate {
     pub fn run(self, screen: Screen) -> Result<()> {
         let model = Model::load(&self.model)?;
         let (source, ask) = self.labelled.open(&model, &self.data)?;
-        let (metrics, notes) = model.measure(&source, &ask)?;
+        let (metrics, notes) = model.measure(&source, &Ask { threshold: self.threshold, top_k: self.top_k, ..ask })?;
         screen.warn_of(&model);
         screen.notes(&notes);
         screen.result(&metrics, || show::metrics::describe(&metrics))

@@ -1,75 +1,33 @@
 //! The flags that describe a fit.
 
 use super::flags::{self, Reading};
-use crate::{ColumnOptions, Device, Error, Method, Missing, Options, Penalty, Result, Source};
-use std::path::PathBuf;
+use crate::{ColumnOptions, Device, Error, Method, Options, Penalty, ReadOptions, Result, Source};
+use std::path::{Path, PathBuf};
 
 /// `train` and `bench` share these.
 #[derive(clap::Args)]
 pub struct FitFlags {
-    /// The column to predict, by name or as "last"
-    #[arg(short, long, value_name = "COLUMN", conflicts_with = "labels")]
-    target: Option<String>,
     /// The labels of an array: an NPY vector, or text with one on each line
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["target", "formula"])]
     labels: Option<PathBuf>,
-
-    /// Use only these columns
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
-    features: Vec<String>,
-    /// Leave these columns out
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
-    ignore: Vec<String>,
-    /// Read these columns as levels, even if they hold numbers
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Columns")]
-    categorical: Vec<String>,
-    /// The level that an unpenalised fit holds at 0
-    #[arg(long, value_name = "COLUMN=LEVEL", value_parser = column_and_level, help_heading = "Columns")]
-    reference: Vec<(String, String)>,
-    /// The class that the coefficients score [default: the last in sort order]
-    #[arg(long, value_name = "LABEL", allow_hyphen_values = true, help_heading = "Columns")]
-    positive: Option<String>,
-    /// Pool levels with fewer rows than this
-    #[arg(long, value_name = "N", help_heading = "Columns")]
-    min_count: Option<usize>,
-    /// How dates are written, such as %d/%m/%Y
-    #[arg(long, value_name = "PATTERN", help_heading = "Reading")]
-    date_format: Option<String>,
-
-    /// A column of frequencies: a weight of k counts as k copies of the row. For an array, an NPY file
-    #[arg(long, value_name = "COLUMN", help_heading = "Rows")]
-    weights: Option<String>,
-    /// A column that is added to the logit
-    #[arg(long, value_name = "COLUMN", help_heading = "Rows")]
-    offset: Option<String>,
-    /// A column of trials; the target then counts successes
-    #[arg(long, value_name = "COLUMN", conflicts_with = "positive", help_heading = "Rows")]
-    trials: Option<String>,
+    #[command(flatten)]
+    columns: ColumnOptions,
     /// Reweight the rows so that all classes weigh the same
     #[arg(long, value_name = "balanced", value_parser = ["balanced"], help_heading = "Rows")]
     class_weight: Option<String>,
-    /// What a gap among the features does
-    #[arg(long, default_value = "impute", help_heading = "Rows")]
-    missing: Missing,
 
-    /// The penalty's strength, on standardised coefficients as in glmnet; 0 insists on none
-    #[arg(long, value_name = "L", group = "strength", allow_negative_numbers = true, help_heading = "Penalty")]
-    lambda: Option<f64>,
-    /// The inverse strength, on coefficients in the data's units as in scikit-learn
-    #[arg(
-        short = 'C',
-        long = "C",
-        value_name = "C",
-        group = "strength",
-        allow_negative_numbers = true,
-        help_heading = "Penalty"
-    )]
-    c: Option<f64>,
-    /// Choose lambda by the held-out log loss of this many folds
-    #[arg(long, value_name = "K", group = "strength", help_heading = "Penalty")]
+    /// The penalty's strength, on standardised coefficients as in glmnet; 0 insists on none. A list is chosen from
+    #[arg(long, value_name = "L,...", value_delimiter = ',', allow_negative_numbers = true, help_heading = "Penalty")]
+    lambda: Vec<f64>,
+    /// The inverse strength, on coefficients in the data's units as in scikit-learn. A list is chosen from
+    #[arg(short = 'C', long = "C", value_name = "C,...", value_delimiter = ',', help_heading = "Penalty")]
+    #[arg(allow_negative_numbers = true, conflicts_with = "lambda")]
+    c: Vec<f64>,
+    /// Choose the strength by the held-out log loss of this many folds [default for a list or --text: 5]
+    #[arg(long, value_name = "K", help_heading = "Penalty")]
     cv: Option<usize>,
     /// The share of the penalty that is L1: 0 is ridge, 1 is lasso
-    #[arg(long, value_name = "R", requires = "strength", allow_negative_numbers = true, help_heading = "Penalty")]
+    #[arg(long, value_name = "R", allow_negative_numbers = true, help_heading = "Penalty")]
     l1_ratio: Option<f64>,
     /// Fit no intercept
     #[arg(long, help_heading = "Penalty")]
@@ -111,25 +69,48 @@ pub struct FitFlags {
     reading: Reading,
 }
 
-fn column_and_level(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(column, level)| (column.into(), level.into())).ok_or("write it as COLUMN=LEVEL")
-}
-
 impl FitFlags {
     /// What may name a file beside the data.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.labels.iter().cloned().chain(self.weights.iter().map(PathBuf::from)).collect()
+        self.labels.iter().cloned().chain(self.columns.weights.iter().map(PathBuf::from)).collect()
     }
 
     pub fn open(&self, data: &[PathBuf]) -> Result<Source> {
-        let source = Source::open(data, self.labels.as_deref(), &self.reading.options())?;
-        match self.weights.as_ref().filter(|_| !matches!(source, Source::Table(_))) {
+        // A first row that has the target's name is a header.
+        let expected_names = self.columns.target_name()?.filter(|target| target != "last").map(|target| vec![target]);
+        let source =
+            Source::open(data, self.labels.as_deref(), &ReadOptions { expected_names, ..self.reading.options() })?;
+        match self.columns.weights.as_ref().filter(|_| !matches!(source, Source::Table(_))) {
             Some(path) => source.with_weights_from(path.as_ref()),
             None => Ok(source),
         }
     }
 
-    pub fn options(&self) -> Result<Options> {
+    /// Opens data that is like the training data.
+    pub fn open_like(&self, training: &Source, data: &[PathBuf], labels: Option<&Path>) -> Result<Source> {
+        let mut options = self.reading.options();
+        if let Source::Table(table) = training {
+            options.expected_names = Some(if table.has_header() { table.columns().to_vec() } else { Vec::new() });
+            options.trained = Some(crate::read::Trained { dialect: table.dialect().clone(), numeric_columns: None });
+        }
+        Source::open(data, labels, &options)
+    }
+
+    fn penalty(&self, has_validation: bool) -> Result<Penalty> {
+        let folds = self.cv.unwrap_or(crate::train::DEFAULT_FOLDS);
+        Ok(match (&self.lambda[..], &self.c[..], self.cv) {
+            ([], [], None) if !has_validation => Penalty::WhereNeeded,
+            ([lambda], _, None) => Penalty::Lambda(*lambda),
+            (_, [c], None) => Penalty::C(*c),
+            ([_], _, Some(_)) | (_, [_], Some(_)) => {
+                return Err(Error::Usage("--cv chooses the strength. Give it a list to choose from, or none".into()));
+            }
+            ([], candidates, _) => Penalty::CrossValidated { folds, candidates: candidates.to_vec() },
+            (candidates, ..) => Penalty::Lambdas { folds, candidates: candidates.to_vec() },
+        })
+    }
+
+    pub fn options(&self, has_validation: bool) -> Result<Options> {
         let method = match (self.solver.as_str(), self.learning_rate) {
             ("gd", learning_rate) => Method::GradientDescent { learning_rate },
             (_, None) => Method::Auto,
@@ -137,32 +118,13 @@ impl FitFlags {
                 return Err(Error::Usage("--learning-rate needs --solver gd. The default solver has none".into()));
             }
         };
-        let columns = ColumnOptions {
-            target: self.target.clone(),
-            features: self.features.clone(),
-            ignore: self.ignore.clone(),
-            categorical: self.categorical.clone(),
-            references: self.reference.clone(),
-            positive: self.positive.clone(),
-            min_count: self.min_count.unwrap_or(0),
-            missing: self.missing,
-            date_format: self.date_format.clone(),
-            weights: self.weights.clone(),
-            offset: self.offset.clone(),
-            trials: self.trials.clone(),
-        };
         let options = Options {
-            columns,
-            penalty: self
-                .lambda
-                .map(Penalty::Lambda)
-                .or(self.c.map(Penalty::C))
-                .or(self.cv.map(|folds| Penalty::CrossValidated { folds, candidates: Vec::new() }))
-                .unwrap_or_default(),
+            columns: self.columns.clone(),
+            penalty: self.penalty(has_validation)?,
             l1_ratio: self.l1_ratio.unwrap_or(0.0),
             intercept: !self.no_intercept,
             balance_classes: self.class_weight.is_some(),
-            standardize: flags::either(self.standardize, self.no_standardize),
+            standardize: flags::either(self.standardize, self.no_standardize).or((!self.c.is_empty()).then_some(false)),
             method,
             max_iterations: self.max_iter,
             tolerance: self.tol,
@@ -172,6 +134,6 @@ impl FitFlags {
             gpu_memory: self.gpu_memory,
             ..Options::default()
         };
-        options.check().map(|()| options)
+        options.resolved()
     }
 }

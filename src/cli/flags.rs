@@ -1,7 +1,9 @@
 //! Flags that several commands share.
 
-use crate::error::printable;
-use crate::model::Model;
+use crate::error::{bad_input, printable};
+use crate::model::{Ask, Model, OnUnseen};
+use crate::output::Destination;
+use crate::read::Listing;
 use crate::{Decimal, Error, Format, ReadOptions, Result, Source};
 use std::path::{Path, PathBuf};
 
@@ -32,6 +34,22 @@ pub struct Reading {
     /// Further spellings of a missing value
     #[arg(long, value_name = "TOKEN,...", value_delimiter = ',', allow_hyphen_values = true)]
     na: Vec<String>,
+    /// The index of the first feature in LIBSVM text [default: as in training, or as the indices show]
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..=1))]
+    first_index: Option<u32>,
+}
+
+/// How to read data for a model.
+#[derive(clap::Args)]
+pub struct Scoring {
+    /// What a level or a gap does that training did not have
+    #[arg(long, default_value = "mean")]
+    unseen: OnUnseen,
+    /// How dates are written, such as %d/%m/%Y [default: as in training]
+    #[arg(long, value_name = "PATTERN", help_heading = "Reading")]
+    date_format: Option<String>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {
@@ -72,29 +90,45 @@ impl Reading {
             header: either(self.header, self.no_header),
             skip_rows: self.skip_rows,
             missing_tokens: self.na.clone(),
+            first_index: self.first_index,
             ..ReadOptions::default()
         }
     }
+}
 
-    /// Opens data for a model, with what its training showed about such files.
-    pub fn open_for(&self, model: &Model, data: &[PathBuf], labels: Option<&Path>) -> Result<Source> {
-        Source::open(data, labels, &model.read_options(self.options()))
+impl Scoring {
+    /// Opens data with what the model's training showed about such files.
+    pub fn open(&self, model: &Model, data: &[PathBuf], labels: Option<&Path>) -> Result<Source> {
+        Source::open(data, labels, &model.read_options(self.reading.options()))
+    }
+
+    pub fn ask(&self) -> Ask {
+        Ask { unseen: self.unseen, date_format: self.date_format.clone(), ..Ask::default() }
     }
 }
 
-/// Refuses, before any work is done, an output that would replace an input or that has no folder.
+/// Refuses, before any work is done, an output that cannot be written or that would spoil an input.
 pub fn check_output<'a>(output: Option<&PathBuf>, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
     let name = printable(&output.to_string_lossy());
     if output.is_dir() || output.parent().is_some_and(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
-        return Err(Error::Input(format!("{name} cannot be written. Name a file in a folder that exists")));
+        bad_input!("{name} cannot be written. Name a file in a folder that exists");
     }
-    let Some(real) = output.canonicalize().ok().filter(|real| real.is_file()) else { return Ok(()) };
+    let real = match Destination::of(output).map_err(Error::io(output))? {
+        Destination::File(real) => real,
+        Destination::Stream => match output.canonicalize() {
+            Ok(real) if real.is_file() => real,
+            _ => return Ok(()),
+        },
+    };
     // Standard input may be a file too.
-    let inputs: Vec<&Path> =
-        inputs.into_iter().map(|input| if input == "-" { "/dev/stdin".as_ref() } else { input.as_path() }).collect();
-    if crate::read::expand(&inputs)?.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-        return Err(Error::Input(format!("{name} is also an input, and would be lost. Choose another output")));
+    let inputs = Vec::from_iter(
+        inputs.into_iter().map(|input| if input == "-" { "/dev/stdin".as_ref() } else { input.as_path() }),
+    );
+    if Listing::of(&inputs)?.files.iter().any(|input| input.path.canonicalize().is_ok_and(|input| input == real)) {
+        bad_input!("{name} is also an input, and would be lost. Choose another output");
+    } else if inputs.iter().any(|input| input.canonicalize().is_ok_and(|folder| real.starts_with(folder))) {
+        bad_input!("{name} lies in a folder of the data, and would become a part of it. Choose another output");
     }
     Ok(())
 }

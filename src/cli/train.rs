@@ -5,8 +5,9 @@ use super::fit_flags::FitFlags;
 use super::flags;
 use super::screen::{self, Screen};
 use crate::error::quoted;
+use crate::model::Ask;
 use crate::show;
-use crate::{Error, Model, Result, Status};
+use crate::{Error, Metrics, Model, Options, Result, Source, Status, Trained};
 use indicatif::ProgressBar;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -34,68 +35,96 @@ pub struct Train {
     /// Keep this share of each class out of training, and print the metrics on them
     #[arg(long, value_name = "FRACTION", help_heading = "Rows")]
     holdout: Option<f64>,
+    /// Choose the penalty by the log loss on this data, and print its metrics. It is never trained on
+    #[arg(long, value_name = "DATA", help_heading = "Penalty")]
+    validation: Vec<PathBuf>,
+    /// The labels of --validation, if that is an array
+    #[arg(long, value_name = "FILE", requires = "validation", help_heading = "Penalty")]
+    validation_labels: Option<PathBuf>,
     #[command(flatten)]
     fit: FitFlags,
 }
 
-/// What `--json` prints beside the model.
-#[derive(serde::Serialize)]
-struct Extra {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    holdout: Option<crate::Metrics>,
+/// Data that was not trained on.
+struct Trial {
+    /// Under which `--json` has its metrics.
+    key: &'static str,
+    heading: &'static str,
+    rows: Source,
 }
 
 impl Train {
+    fn fit(&self, mut options: Options, spinner: &ProgressBar) -> Result<(Trained, Vec<Trial>)> {
+        let mut source = self.fit.open(&self.data)?;
+        let mut trials = Vec::new();
+        if !self.validation.is_empty() {
+            let rows = self.fit.open_like(&source, &self.validation, self.validation_labels.as_deref())?;
+            options.validation = Some(rows.clone());
+            trials.push(Trial { key: "validation", heading: "Validation", rows });
+        }
+        if let Some(fraction) = self.holdout {
+            let [rest, rows] = source.split_by_class(fraction, options.seed, &options.columns)?;
+            source = rest;
+            trials.push(Trial { key: "holdout", heading: "Held out", rows });
+        }
+        let progress = |step: crate::Progress| {
+            spinner.set_message(format!("step {}, objective {:.8}", step.iteration, step.objective))
+        };
+        Ok((crate::train_with_progress(&source, &options, &progress)?, trials))
+    }
+
+    fn print(&self, model: &Model, scores: &[(Trial, Metrics)], started: Instant, screen: Screen) -> Result<()> {
+        if screen.json {
+            let extra =
+                std::collections::BTreeMap::from_iter(scores.iter().map(|(trial, metrics)| (trial.key, metrics)));
+            let out = std::io::BufWriter::new(std::io::stdout().lock());
+            return model.write_json_with(extra, out).map_err(Error::io("standard output"));
+        }
+        let mut sections = Vec::new();
+        if !screen.quiet || self.output.is_none() {
+            sections.push(describe(model, started.elapsed().as_secs_f64()));
+        }
+        for (trial, metrics) in scores {
+            sections.push(format!("{}:\n{}", trial.heading, show::metrics::describe(metrics)));
+        }
+        if sections.is_empty() { Ok(()) } else { screen::print(&sections.join("\n")) }
+    }
+
     pub(super) fn run(self, screen: Screen) -> Result<Outcome> {
         let started = Instant::now();
-        let options = self.fit.options()?;
-        flags::check_output(self.output.as_ref(), self.data.iter().chain(&self.fit.files()))?;
+        let options = self.fit.options(!self.validation.is_empty())?;
+        let beside = self.validation.iter().chain(&self.validation_labels);
+        flags::check_output(self.output.as_ref(), self.data.iter().chain(&self.fit.files()).chain(beside))?;
+        let ask = Ask { memory: options.memory, ..Ask::default() };
         let spinner =
             if screen.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner().with_message("reading") };
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(120));
         }
-        let progress = |step: crate::Progress| {
-            spinner.set_message(format!("step {}, objective {:.8}", step.iteration, step.objective))
-        };
-        let trained = self.fit.open(&self.data).and_then(|source| {
-            let Some(fraction) = self.holdout else {
-                return Ok((crate::train_with_progress(&source, &options, &progress)?, None));
-            };
-            let [rest, held_out] = source.split_by_class(fraction, options.seed, &options.columns)?;
-            Ok((crate::train_with_progress(&rest, &options, &progress)?, Some(held_out)))
-        });
+        let trained = self.fit(options, &spinner);
         spinner.finish_and_clear();
-        let (crate::Trained { model, notes }, held_out) = trained?;
+        let (Trained { model, notes }, trials) = trained?;
         screen.notes(&notes);
         if let Some(path) = &self.output {
             model.save(path)?;
         }
 
-        // The model is shown even if the held-out rows cannot be scored.
-        let ask = crate::model::Ask { memory: options.memory, ..Default::default() };
-        let scored = held_out.map(|rows| model.measure(&rows, &ask)).transpose();
-        let holdout = match &scored {
-            Ok(Some((metrics, _))) => Some(metrics.clone()),
-            Ok(None) | Err(_) => None,
-        };
-        let metrics = holdout
-            .as_ref()
-            .map_or_else(String::new, |metrics| format!("\nHeld out:\n{}", show::metrics::describe(metrics)));
-        let printed = if screen.json {
-            let out = std::io::BufWriter::new(std::io::stdout().lock());
-            model.write_json_with(Extra { holdout }, out).map_err(Error::io("standard output"))
-        } else if !screen.quiet || self.output.is_none() {
-            screen::print(&(describe(&model, started.elapsed().as_secs_f64()) + &metrics))
-        } else {
-            holdout.map_or(Ok(()), |_| screen::print(metrics.trim_start()))
-        };
-        if let Err(Error::Input(cause)) = scored {
-            return Err(Error::Input(format!(
-                "the model was trained, but the held-out rows cannot be scored: {cause}"
-            )));
+        // The model is shown even if the other rows cannot be scored.
+        let mut scores = Vec::new();
+        let mut failure = None;
+        for trial in trials {
+            match model.measure(&trial.rows, &ask) {
+                Ok((metrics, _)) => scores.push((trial, metrics)),
+                Err(Error::Input(cause)) => {
+                    failure = Some(Error::Input(format!(
+                        "the model was trained, but the held-out rows cannot be scored: {cause}"
+                    )));
+                }
+                Err(other) => failure = Some(other),
+            }
         }
-        scored?;
+        let printed = self.print(&model, &scores, started, screen);
+        failure.map_or(Ok(()), Err)?;
         screen.warn(match model.fit.status {
             Status::Converged => return printed.map(|()| Outcome::Done),
             Status::MaxIter => "the fit did not converge: it ran out of steps. Raise --max-iter",

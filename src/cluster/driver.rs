@@ -2,11 +2,11 @@
 
 use super::{Call, Transport, from_bytes, to_bytes};
 use crate::Cancel;
-use crate::encode::{self, Blueprint, Reading, Rows, Survey};
+use crate::encode::{self, Blueprint, Products, Reading, Rows, Survey};
 use crate::engine::sieve::{Cut, Part, Probe, Remainder, Sieve};
 use crate::engine::{Engine, Parcel, Processor, Request, Sums};
 use crate::matrix::{ClassRanges, Frame, Matrix, Recombination, Shape, Tally};
-use crate::{Error, Options, Penalty, Result, Source, Trained};
+use crate::{Error, Options, Result, Source, Trained};
 use serde::de::DeserializeOwned;
 
 /// A sketch crosses the network in every step, so it is kept to what a fast link carries in a tenth of a second.
@@ -14,14 +14,14 @@ const SKETCH_BYTES: usize = 128 << 20;
 
 /// Fits the table that the workers hold. `preview` has its columns, and a few of its rows.
 pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> Result<Trained> {
-    options.check()?;
-    let (Source::Table(preview), false) = (preview, matches!(options.penalty, Penalty::CrossValidated { .. })) else {
+    let options = &options.resolved()?;
+    let (Source::Table(preview), None) = (preview, options.fold_count()) else {
         return Err(Error::Usage("a cluster takes a table, and does not cross-validate".into()));
     };
     crate::train::with_enough_precision(options, |keep_f64| {
         let mut shards = Shards { transport, options, shape: None, workers: 0, is_on_gpus: false, part: None };
-        let mut encoded = encode::encode_table(&**preview, &mut shards, &options.columns, keep_f64, &options.cancel)?;
-        crate::train::check(&mut encoded, options)?;
+        let mut encoded = encode::encode_table(preview, &mut shards, &options.columns, keep_f64, &options.cancel)?;
+        crate::train::check(&mut encoded)?;
         let (mut trained, pivot) = crate::train::fit_with(&encoded, &shards, &shards, options, &|_| {})?;
         trained.notes.splice(0..0, encoded.notes);
         Ok((trained, pivot))
@@ -43,7 +43,7 @@ impl Shards<'_> {
         self.options.cancel.check()?;
         let answers = self.transport.broadcast(
             to_bytes(&call),
-            !matches!(call, Call::Sums(..) | Call::Device | Call::Ranges | Call::Barrier(_)),
+            !matches!(call, Call::Products(_) | Call::Sums(..) | Call::Device | Call::Ranges | Call::Barrier(_)),
         )?;
         answers.iter().map(|answer| from_bytes(answer)).collect()
     }
@@ -74,8 +74,12 @@ impl Rows for Shards<'_> {
         Ok(total)
     }
 
-    fn finish(&mut self, blueprint: Blueprint) -> Result<Matrix> {
-        let mut parts: Vec<(Shape, Frame)> = self.ask(Call::Finish(blueprint))?;
+    fn products(&mut self, blueprint: &Blueprint) -> Result<Products> {
+        Ok(self.ask(Call::Products(blueprint.clone()))?.into_iter().fold(Vec::new(), encode::join_products))
+    }
+
+    fn finish(&mut self, blueprint: &Blueprint) -> Result<Matrix> {
+        let mut parts: Vec<(Shape, Frame)> = self.ask(Call::Finish(blueprint.clone()))?;
         parts.retain(|(shape, _)| shape.rows > 0);
         let frame = parts.iter().max_by_key(|(shape, _)| shape.rows).expect("the survey found rows").1.clone();
         let frame = if self.options.intercept { frame } else { frame.uncentred() };

@@ -1,7 +1,7 @@
 //! A fit over the shards of a table on several machines. This says what crosses between them, but not how.
 //!
 //! The driver sends the same message to every worker, and adds up their answers: first surveys of the columns,
-//! which give one encoder, then column summaries, then the sums of each pass.
+//! which give one design, then column summaries, then the sums of each pass.
 
 mod driver;
 mod worker;
@@ -27,6 +27,8 @@ pub trait Transport: Sync {
 enum Call {
     /// Answered by a survey.
     Read(Reading),
+    /// Answered by the products of features that occur.
+    Products(Blueprint),
     /// Answered by the shard's shape, and working units that suit it.
     Finish(Blueprint),
     /// With the weight of each class in all shards, if they are to be balanced. Answered by a shape and a tally.

@@ -2,7 +2,7 @@
 
 use super::{Call, from_bytes, to_bytes};
 use crate::Cancel;
-use crate::encode::{StagedBatch, Survey};
+use crate::encode::Staged;
 use crate::engine::sieve::{Pairs, Part};
 use crate::engine::{Engine, Parcel};
 use crate::error::bad_input;
@@ -22,7 +22,7 @@ pub struct Worker {
 
 enum State {
     New,
-    Read(Survey, Vec<StagedBatch>),
+    Read(Staged),
     Finished(Matrix),
     /// An empty shard has no engine.
     Started(Option<Box<Shard>>),
@@ -45,11 +45,14 @@ impl Worker {
         let (answer, state) = match (from_bytes(message)?, std::mem::replace(&mut self.state, State::New), &self.source)
         {
             (Call::Read(reading), _, Source::Table(table)) => {
-                let (survey, batches) = reading.read(&**table, &self.spill, cancel)?;
-                (to_bytes(&survey), State::Read(survey, batches))
+                let (survey, staged) = reading.read(table, &self.spill, cancel)?;
+                (to_bytes(&survey), State::Read(staged))
             }
-            (Call::Finish(blueprint), State::Read(survey, batches), _) => {
-                let matrix = blueprint.finish(&survey, batches, &self.spill)?;
+            (Call::Products(blueprint), State::Read(staged), _) => {
+                (to_bytes(&blueprint.products(&staged)), State::Read(staged))
+            }
+            (Call::Finish(blueprint), State::Read(staged), _) => {
+                let matrix = blueprint.finish(staged, &self.spill)?;
                 (to_bytes(&(matrix.shape(), matrix.frame())), State::Finished(matrix))
             }
             (Call::Start(frame, class_weights), State::Finished(matrix), _) => {
@@ -98,7 +101,7 @@ impl Shard {
                 self.parts.push((part, engine));
                 answer
             }
-            Call::Read(_) | Call::Finish(_) | Call::Start(..) => bad_input!("{OUT_OF_ORDER}"),
+            Call::Read(_) | Call::Products(_) | Call::Finish(_) | Call::Start(..) => bad_input!("{OUT_OF_ORDER}"),
         })
     }
 }

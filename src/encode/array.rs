@@ -1,32 +1,26 @@
 //! Arrays need no encoding: their values are used where they lie.
 
-use super::{ColumnOptions, Encoded, Encoder, classes};
-use crate::error::bad_input;
-use crate::matrix::{Block, Matrix};
-use crate::read::Array;
+use super::{ColumnOptions, Encoded};
+use crate::design::{ClassIndex, Design, Layout, has_fraction};
+use crate::matrix::{Block, Matrix, Spill};
+use crate::read::{Array, Dialect};
+use crate::schema::Target;
 use crate::{Error, Result};
+use std::sync::Arc;
 
-pub fn encode(array: &Array, options: &ColumnOptions, spill: &std::sync::Arc<crate::matrix::Spill>) -> Result<Encoded> {
-    let ColumnOptions { target, features, ignore, categorical, references, weights, offset, trials, .. } = options;
-    let names_a_column =
-        [target, offset, trials].iter().any(|name| name.is_some()) || (weights.is_some() && array.weights.is_none());
-    if names_a_column || features.len() + ignore.len() + categorical.len() + references.len() > 0 {
+pub fn encode(array: &Array, options: &ColumnOptions, spill: &Arc<Spill>) -> Result<Encoded> {
+    if options.names_a_column() || (options.weights.is_some() && array.weights.is_none()) {
         return Err(Error::Usage(
             "an array has no named columns to choose from. Its labels come from --labels FILE, or from LIBSVM text itself".into(),
         ));
     }
     let labels = array.labels()?;
-    if let Some(row) = array
-        .weights
-        .as_ref()
-        .and_then(|weights| weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)))
-    {
-        bad_input!("the weight of row {} is not a finite number of 0 or more", row + 1);
-    }
-    let spellings: Vec<_> =
-        labels.names.iter().map(|name| (name.as_str(), array.rows() / labels.names.len())).collect();
-    let (classes, class_of) = classes::from_spellings("the target", &spellings, options.positive.as_deref())?;
-    let labels = labels.classes(&class_of);
+    array.check_weights()?;
+    let dialect = Dialect::default();
+    let spellings = Vec::from_iter(labels.names.iter().map(|name| (name.as_str(), array.rows() / labels.names.len())));
+    let (classes, rule) = Target::of_array(&labels.names).classes(&spellings, &dialect, options.positive.as_deref())?;
+    let index = ClassIndex::new(&classes, &rule.matching, &dialect);
+    let labels = labels.classes(&Vec::from_iter(labels.names.iter().map(|name| index.find(name).expect("a class"))));
 
     let stored_from = array.first_index.unwrap_or(0);
     let (sparse, indices) = super::compact::compact(&array.parts, stored_from, spill)?;
@@ -39,7 +33,7 @@ pub fn encode(array: &Array, options: &ColumnOptions, spill: &std::sync::Arc<cra
     });
     Ok(Encoded {
         matrix: Matrix::within(spill, blocks.collect(), indices.len(), classes.len()).into(),
-        encoder: Encoder::Array { first_index: array.first_index.unwrap_or(1) },
+        design: Design { layout: Layout::Array { first_index: array.first_index }, labels: rule }.into(),
         classes,
         feature_names: None,
         features: array.columns,
@@ -49,7 +43,7 @@ pub fn encode(array: &Array, options: &ColumnOptions, spill: &std::sync::Arc<cra
         factors: Vec::new(),
         totals: Default::default(),
         fills: Vec::new(),
-        has_fractional_weights: array.weights.as_deref().is_some_and(super::roles::has_fraction),
+        has_fractional_weights: array.weights.as_deref().is_some_and(has_fraction),
         narrowed: false,
         notes: Vec::new(),
     })

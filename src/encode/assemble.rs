@@ -1,174 +1,190 @@
-//! Turns a survey into an encoder, and has the rows finished by it.
+//! Turns a survey into a design, and has the rows finished by it.
 
-use super::finish::{Blueprint, Placement};
-use super::kind::Kind;
-use super::stage::{Candidate, NumberFacts};
-use super::survey::{Reading, Seen, Survey};
-use super::{
-    ColumnOptions, ColumnRule, Encoded, Encoder, Factor, Fill, MISSING, POOLED, Rows, Rule, TableEncoder, classes,
-};
-use crate::Result;
-use crate::error::{bad_input, counted, listed, quoted};
-use crate::read::{self, Table};
+use super::finish::Blueprint;
+use super::notes::{self, LeftOut};
+use super::{ColumnOptions, Encoded, Reading, Rows, Survey, coding, columns};
+use crate::design::{Coding, Combinations, Design, Expression, Input, Kind, Layout, TableDesign, Term, Variable};
+use crate::error::{bad_input, quoted};
+use crate::formula::{Draft, Kept, Wish};
+use crate::read::{self, MAX_FEATURES, Table};
+use crate::{Result, schema};
+use rayon::prelude::*;
+use std::sync::Arc;
 
-/// A candidate whose kind is still [`Kind::Serial`] is left out.
+/// `kept` says which parts of the survey the reading still has.
 pub fn assemble(
-    table: &dyn Table,
-    all_rows: &mut dyn Rows,
+    table: &Table,
+    rows: &mut dyn Rows,
     options: &ColumnOptions,
     reading: Reading,
-    survey: Survey,
-    mut notes: Vec<String>,
+    (mut survey, kept): (Survey, Kept),
+    left_out: LeftOut,
 ) -> Result<Encoded> {
-    let (rows, candidates) = (survey.rows, &reading.candidates);
-    let held_out = table.rows_set_aside();
-    let read = format!("read {} of {}", counted(rows + held_out, "row"), table.description());
-    notes.insert(0, if held_out > 0 { format!("{read}, and held out {held_out}") } else { read });
-    for (count, reason) in [(survey.unlabelled, "no target"), (survey.incomplete, "a gap")] {
-        notes.extend((count > 0).then(|| format!("skipped {} with {reason}", counted(count, "row"))));
-    }
-    if rows == 0 {
+    let mut notes = notes::of_rows(table, &survey);
+    if survey.rows == 0 {
         bad_input!(
             "{} has no rows to train on{}",
             table.name(),
-            notes[1..].iter().map(|note| format!(": {note}")).collect::<String>()
+            String::from_iter(notes[1..].iter().map(|note| format!(": {note}")))
         );
     }
-    describe(candidates, &survey.columns, rows, &mut notes);
-    read::check_class_count(&reading.target(), survey.spellings.counted.len())?;
-    let spellings: Vec<_> = survey.spellings.counted.iter().map(|(label, rows)| (label.as_str(), *rows)).collect();
-    let (classes, class_of) = match reading.roles.trials {
-        Some(_) => (vec!["0".into(), "1".into()], Vec::new()),
-        None => classes::from_spellings(&reading.target(), &spellings, options.positive.as_deref())?,
-    };
-
-    let dense_columns = survey.columns.iter().filter(|seen| matches!(seen, Seen::Number(_))).count();
-    let (mut dense_features, mut sparse_features) = (Vec::new(), Vec::new());
-    let (mut rules, mut placements, mut factors) = (Vec::new(), Vec::new(), Vec::new());
-    let mut fills = Vec::new();
-    for (candidate, seen) in candidates.iter().zip(survey.columns) {
-        let (feature, first_sparse) = ((dense_features.len() + sparse_features.len()) as u32, sparse_features.len());
-        let rule = match seen {
-            _ if candidate.kind == Kind::Serial => {
-                placements.push(Placement::LeftOut);
-                continue;
-            }
-            Seen::Number(facts) => {
-                if facts.gaps > 0 {
-                    let mark = dense_columns + first_sparse;
-                    fills.push(Fill { column: dense_features.len(), mark, mean: facts.mean() });
-                    sparse_features.push(feature + 1);
-                }
-                dense_features.push(feature);
-                placements.push(Placement::Number { mean: facts.mean(), gap_column: first_sparse as u32 });
-                let date_format =
-                    if let Kind::Date(format) = &candidate.kind { Some(format.pattern.clone()) } else { None };
-                Rule::Number { mean: facts.mean(), has_gaps: facts.gaps > 0, date_format }
-            }
-            Seen::Levels(seen) => {
-                let (rule, column_of) = sort_levels(seen.counted, first_sparse, options.min_count);
-                let Rule::Levels { levels, .. } = &rule else { unreachable!() };
-                sparse_features.extend(feature..feature + levels.len() as u32);
-                placements.push(Placement::Levels(column_of));
-                factors.push(factor(&candidate.name, levels, dense_columns + first_sparse, options)?);
-                rule
-            }
-            Seen::Serial(_) => unreachable!("a serial column is left out or read again"),
-        };
-        rules.push(ColumnRule { name: candidate.name.clone(), rule });
+    read::check_class_count(&reading.target.name, survey.spellings.counted.len())?;
+    let spellings = if reading.roles.trials.is_some() { vec![("0", 1), ("1", 1)] } else { survey.spellings.used() };
+    let (classes, labels) = reading.target.classes(&spellings, table.dialect(), options.positive.as_deref())?;
+    let asks_for_none = options.formula.is_some() && left_out.names.is_empty();
+    if reading.outline.terms.is_empty() && !asks_for_none {
+        let cause = left_out.note().unwrap_or_else(|| "a model without any needs --formula 'TARGET ~ 1'".into());
+        bad_input!("{} has no column left to be a feature: {cause}", table.name());
     }
-    let is_factor =
-        |name: &String| rules.iter().any(|rule| rule.name == *name && matches!(rule.rule, Rule::Levels { .. }));
-    if let Some((name, _)) = options.references.iter().find(|(name, _)| !is_factor(name)) {
-        bad_input!(
-            "--reference names {}, which is not a column of levels. If it holds numbers, add --categorical",
-            quoted(name)
-        );
-    }
+    survey.columns = kept.mentions.iter().map(|&old| std::mem::take(&mut survey.columns[old])).collect();
+    survey.variables = kept.variables.iter().map(|&old| std::mem::take(&mut survey.variables[old])).collect();
+    notes.extend(left_out.note());
+    notes.extend(notes::of_columns(&reading, &survey.columns));
 
-    let class_of = survey.spellings.counted.into_iter().map(|(label, _)| label).zip(class_of).collect();
-    let matrix = all_rows
-        .finish(Blueprint { placements, class_of, classes: classes.len(), sparse_columns: sparse_features.len() })?
-        .into();
-    let encoder = TableEncoder {
-        header: table.has_header(),
-        width: table.columns().len(),
-        row_columns: reading.roles,
-        missing_tokens: table.style().missing_tokens.clone(),
-        columns: rules,
+    let design = learn(table, options, reading, &mut survey, left_out.names)?;
+    notes.extend(notes::of_variables(&design));
+    let mut blueprint = Blueprint {
+        design,
+        variables: kept.variables,
+        columns: kept.mentions,
+        classes: classes.clone(),
+        matching: labels.matching.clone(),
+        narrow: survey.narrowed,
     };
+    if blueprint.design.terms.iter().any(|term| term.interaction().is_some()) {
+        let products = rows.products(&blueprint)?;
+        let TableDesign { terms, variables, .. } = &mut blueprint.design;
+        let interactions =
+            terms.iter_mut().filter_map(|term| if let Term::Interaction(found) = term { Some(found) } else { None });
+        for (combinations, keys) in interactions.zip(products) {
+            combinations.adopt(keys, variables);
+        }
+    }
+    let features = blueprint.design.spans().last().map_or(0, |span| span.sparse.end);
+    if features > MAX_FEATURES {
+        bad_input!("the terms have {features} features, over the limit of {MAX_FEATURES}. Use fewer, or --min-count");
+    }
+    let columns = columns::Columns::of(&blueprint.design, options)?;
+    let matrix = rows.finish(&blueprint)?;
+    let design = blueprint.design;
     Ok(Encoded {
-        matrix,
-        feature_names: Some(encoder.columns.iter().flat_map(ColumnRule::feature_names).collect()),
-        encoder: Encoder::Table(encoder),
+        narrowed: survey.narrowed && matrix.shape().dense_columns > 0,
+        matrix: matrix.into(),
+        feature_names: Some(design.feature_names()),
+        design: Arc::new(Design { layout: Layout::Table(design.into()), labels }),
         classes,
-        features: dense_features.len() + sparse_features.len(),
-        feature_of_column: [dense_features, sparse_features].concat(),
-        factors,
-        fills,
+        features,
+        feature_of_column: columns.features,
+        factors: columns.factors,
+        fills: columns.fills,
         totals: survey.totals,
         has_fractional_weights: survey.has_fractional_weights,
-        narrowed: survey.narrowed && dense_columns > 0,
         notes,
     })
 }
 
-/// Says which columns were read as something other than plain numbers.
-fn describe(candidates: &[Candidate], columns: &[Seen], rows: usize, notes: &mut Vec<String>) {
-    let mut note = |what: &str, applies: &dyn Fn(&Kind, &Seen) -> bool| {
-        let names = candidates.iter().zip(columns).filter(|(candidate, seen)| applies(&candidate.kind, seen));
-        let names = listed(names.map(|(candidate, _)| &candidate.name));
-        notes.extend((!names.is_empty()).then(|| format!("{what}: {names}")));
-    };
-    let number = |seen: &Seen, test: &dyn Fn(&NumberFacts) -> bool| matches!(seen, Seen::Number(facts) if test(facts));
-    note("read as levels", &|kind, _| *kind == Kind::Levels);
-    note("read as dates, in days since 1970", &|kind, _| matches!(kind, Kind::Date(_)));
-    note("read as numbers, without their separators and signs (5% is 0.05)", &|_, seen| {
-        number(seen, &|facts| facts.formatted.is_some())
-    });
-    note("gaps filled with the mean, and marked by a feature", &|_, seen| number(seen, &|facts| facts.gaps > 0));
-    note("kept, though it counts the rows (use --ignore to leave it out)", &|kind, seen| {
-        *kind == Kind::Number && rows > 2 && number(seen, &|facts| facts.count.is_some())
-    });
-    note("levels that differ only in letter case are kept apart in", &|kind, seen| {
-        let (Kind::Levels, Seen::Levels(levels)) = (kind, seen) else { return false };
-        levels.counted.iter().map(|(level, _)| level.to_lowercase()).collect::<foldhash::HashSet<_>>().len()
-            < levels.counted.len()
-    });
-}
-
-/// The rule for a column of levels, and the sparse column of each distinct cell. The shares come with the summary.
-fn sort_levels(seen: Vec<(String, usize)>, first: usize, min_count: usize) -> (Rule, Vec<(String, usize)>) {
-    let (mut levels, mut pooled, mut empty) = (Vec::new(), Vec::new(), Vec::new());
-    for (cell, rows) in seen {
-        match cell.as_str() {
-            "" | MISSING => empty.push(cell),
-            _ if rows < min_count || (min_count > 1 && cell == POOLED) => pooled.push(cell),
-            _ => levels.push(cell),
+/// The design, but for the products that its interactions have.
+fn learn(
+    table: &Table,
+    options: &ColumnOptions,
+    reading: Reading,
+    survey: &mut Survey,
+    left_out: Vec<String>,
+) -> Result<TableDesign> {
+    let Reading { outline, candidates, roles, ngrams, .. } = reading;
+    let columns = Vec::from_iter(candidates.into_iter().map(|candidate| candidate.input));
+    for draft in &outline.variables {
+        let is_bare = draft.wish == Wish::Plain && draft.source.kind(&columns).is_some();
+        if !is_bare {
+            check_operands(&draft.source, &draft.name, &columns)?;
         }
     }
-    classes::sort_names(&mut levels, String::as_str);
-    classes::sort_names(&mut pooled, String::as_str);
-    let mut column_of: Vec<_> = levels.iter().cloned().zip(first..).collect();
-    for (name, members) in [(POOLED, &pooled), (MISSING, &empty)].into_iter().filter(|(_, members)| !members.is_empty())
-    {
-        column_of.extend(members.iter().map(|cell| (cell.clone(), first + levels.len())));
-        levels.push(name.into());
+    for offset in &outline.offsets {
+        check_operands(&offset.source, &offset.name, &columns)?;
     }
-    (Rule::Levels { levels, shares: Vec::new(), pooled }, column_of)
+
+    let censuses = Vec::from_iter(outline.variables.iter().map(|draft| match draft.source {
+        Expression::Column(column) => std::mem::take(&mut survey.columns[column].census),
+        _ => Default::default(),
+    }));
+    let rows = survey.rows;
+    let learn = |((draft, values), census): ((Draft, _), schema::Census)| {
+        let coding = match draft.source.kind(&columns) {
+            Some(Kind::Levels { matching, gaps }) => {
+                Coding::Levels(schema::levels_of(&census.used(), matching, *gaps, table.dialect(), options.min_count))
+            }
+            Some(Kind::Text) => Coding::Words(coding::vocabulary(census, ngrams, options.min_count, rows)),
+            kind => coding::of_numbers(&draft, values, matches!(kind, Some(Kind::Vector(_)))),
+        };
+        Variable { name: draft.name, source: draft.source, coding }
+    };
+    let variables: Vec<_> =
+        outline.variables.into_par_iter().zip(&mut survey.variables).zip(censuses).map(learn).collect();
+    if let Some(empty) = variables.iter().find(|variable| variable.coding.width() == 0) {
+        bad_input!("the text {} has no words of two or more characters that --min-count allows", quoted(&empty.name));
+    }
+
+    let mut terms = Vec::new();
+    for term in outline.terms {
+        terms.push(if let [variable] = term[..] {
+            Term::Main(variable)
+        } else {
+            interaction(term, &variables, &columns)?
+        });
+    }
+    Ok(TableDesign {
+        header: table.has_header(),
+        width: table.columns().len(),
+        dialect: table.dialect().clone(),
+        roles,
+        columns,
+        variables,
+        terms,
+        offsets: outline.offsets,
+        left_out,
+    })
 }
 
-fn factor(name: &str, levels: &[String], first: usize, options: &ColumnOptions) -> Result<Factor> {
-    let column_of = |wanted: &str| levels.iter().position(|level| level == wanted).map(|level| first + level);
-    let reference =
-        options.references.iter().rfind(|(column, _)| column == name).map(|(_, level)| match column_of(level) {
-            Some(column) => Ok(column),
-            None => bad_input!(
-                "--reference: {} has no level {}. Use one of {}",
+/// Fails unless each column holds what its place in the arithmetic needs. `name` is that of the whole.
+fn check_operands(source: &Expression, name: &str, columns: &[Input]) -> Result<()> {
+    match source {
+        Expression::Column(column) if !columns[*column].kind.is_numeric() => {
+            bad_input!(
+                "{} needs a number in each row, but {} holds levels, text or lists",
                 quoted(name),
-                quoted(level),
-                listed(levels)
-            ),
-        });
-    Ok(Factor { columns: first..first + levels.len(), reference: reference.transpose()?, missing: column_of(MISSING) })
+                quoted(&columns[*column].name)
+            )
+        }
+        Expression::Column(_) | Expression::Constant(_) => Ok(()),
+        Expression::Call(function, argument) => {
+            let has_date = argument.columns().into_iter().any(|column| matches!(columns[column].kind, Kind::Date(_)));
+            if function.is_date_part() && !has_date {
+                bad_input!(
+                    "{} needs a column of dates. If they are written as numbers, give their --date-format",
+                    quoted(name)
+                );
+            }
+            check_operands(argument, name, columns)
+        }
+        Expression::Binary(_, left, right) => {
+            check_operands(left, name, columns)?;
+            check_operands(right, name, columns)
+        }
+    }
+}
+
+fn interaction(crossed: Vec<usize>, variables: &[Variable], columns: &[Input]) -> Result<Term> {
+    for variable in crossed.iter().map(|&variable| &variables[variable]) {
+        if matches!(variable.source.kind(columns), Some(Kind::Text | Kind::Vector(_))) {
+            bad_input!("{} holds text or lists, which cannot be part of an interaction", quoted(&variable.name));
+        }
+    }
+    let combinations = Combinations::of(crossed);
+    if combinations.most(variables).is_none() {
+        let first = quoted(&variables[combinations.variables[0]].name);
+        bad_input!(
+            "an interaction of {first} has over 2⁶⁴ combinations of levels, which is the limit. Cross fewer columns"
+        );
+    }
+    Ok(Term::Interaction(combinations))
 }

@@ -1,63 +1,40 @@
-//! From columns to features. The fitted encoder is kept in the model, and used again to predict.
+//! Reads training data once, learns its design, and applies that to make the matrix.
 
 mod array;
 mod assemble;
-mod classes;
+mod coding;
+mod columns;
 mod compact;
-mod encoder;
 mod finish;
-mod kind;
-mod levels;
+mod interner;
+mod notes;
 mod options;
-mod roles;
+mod outline;
+mod reading;
 mod stage;
 mod survey;
 mod table;
 
-pub use classes::{ClassNames, value_of};
-pub use encoder::{ColumnRule, Encoder, MISSING, POOLED, Rule, TableEncoder};
-pub use finish::Blueprint;
+pub use columns::{Factor, Fill};
+pub use finish::{Blueprint, Products, join_products};
 pub use options::{ColumnOptions, Missing};
-pub use roles::{RowColumns, TrialTotals};
-pub use stage::StagedBatch;
-pub use survey::{Reading, Survey};
+pub use reading::{Reading, Staged};
+pub use survey::Survey;
 pub use table::{Rows, encode as encode_table};
 
-use crate::Cancel;
-use crate::Result;
-use crate::matrix::Matrix;
+use crate::design::{Design, TableDesign, TrialTotals};
+use crate::matrix::{Matrix, Spill};
 use crate::read::Source;
-use std::ops::Range;
-
-/// The matrix columns of one categorical column.
-#[derive(Clone, Debug)]
-pub struct Factor {
-    /// One for each level, in sort order.
-    pub columns: Range<usize>,
-    /// The reference level that the user chose.
-    pub reference: Option<usize>,
-    /// The level `(missing)`.
-    pub missing: Option<usize>,
-}
-
-/// A dense column whose gaps were filled.
-#[derive(Clone, Copy, Debug)]
-pub struct Fill {
-    /// The matrix column.
-    pub column: usize,
-    /// The column that marks the gaps.
-    pub mark: usize,
-    /// What they were filled with.
-    pub mean: f64,
-}
+use crate::{Cancel, Result};
+use std::sync::Arc;
 
 /// Data that is ready to be fitted.
 #[derive(Clone)]
 pub struct Encoded {
     /// The design matrix.
-    pub matrix: std::sync::Arc<Matrix>,
+    pub matrix: Arc<Matrix>,
     /// How it was made.
-    pub encoder: Encoder,
+    pub design: Arc<Design>,
     /// The classes, in order.
     pub classes: Vec<String>,
     /// The features' names, if they have any.
@@ -81,12 +58,17 @@ pub struct Encoded {
 }
 
 impl Encoded {
+    /// Whether anything is added to the logit.
+    pub fn has_offset(&self) -> bool {
+        self.design.table().is_some_and(TableDesign::has_offset)
+    }
+
     /// The name of a matrix column. Without names, its index as LIBSVM would write it.
     pub fn column_name(&self, column: usize) -> String {
         let feature = self.feature_of_column[column] as usize;
         self.feature_names
             .as_ref()
-            .map_or_else(|| self.encoder.index_of(feature).to_string(), |names| names[feature].clone())
+            .map_or_else(|| self.design.index_of(feature).to_string(), |names| names[feature].clone())
     }
 }
 
@@ -95,25 +77,21 @@ pub fn encode(
     source: &Source,
     options: &ColumnOptions,
     keep_f64: bool,
-    spill: &std::sync::Arc<crate::matrix::Spill>,
+    spill: &Arc<Spill>,
     cancel: &Cancel,
 ) -> Result<Encoded> {
-    match source {
-        Source::Table(table) => table::encode(
-            &**table,
-            &mut table::Local { table: &**table, spill, cancel, staged: Default::default() },
-            options,
-            keep_f64,
-            cancel,
-        ),
-        Source::Array(array) => array::encode(array, options, spill),
+    let mut encoded = match source {
+        Source::Table(table) => {
+            table::encode(table, &mut table::Local { table, spill, cancel, staged: None }, options, keep_f64, cancel)?
+        }
+        Source::Array(array) => array::encode(array, options, spill)?,
         Source::Libsvm(text) => {
             let encoded = array::encode(&text.read(keep_f64, spill, cancel)?, options, spill)?;
             let is_f32 = |sparse: &crate::matrix::Sparse| matches!(sparse.values(), Some(crate::Values::F32(_)));
-            Ok(Encoded {
-                narrowed: encoded.matrix.blocks().iter().filter_map(|block| block.sparse.as_ref()).any(is_f32),
-                ..encoded
-            })
+            let narrowed = encoded.matrix.blocks().iter().filter_map(|block| block.sparse.as_ref()).any(is_f32);
+            Encoded { narrowed, ..encoded }
         }
-    }
+    };
+    encoded.notes.extend(source.note());
+    Ok(encoded)
 }

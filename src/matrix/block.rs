@@ -17,6 +17,8 @@ pub struct Block {
     pub weights: Option<Buffer<f64>>,
     /// Added to every logit of the row.
     pub offsets: Option<Buffer<f64>>,
+    /// Rows that have the same number here stay in one fold.
+    pub groups: Option<Buffer<u64>>,
     /// Each row's fold, for cross-validation.
     pub folds: Option<Buffer<u8>>,
     /// With many classes: for each row and class, 1 if the softmax leaves that class out.
@@ -39,7 +41,17 @@ impl Block {
     pub fn new(dense: Dense, sparse: Option<Sparse>, labels: Buffer<f32>) -> Self {
         assert_eq!(dense.rows, labels.len());
         assert!(sparse.as_ref().is_none_or(|sparse| sparse.rows() == dense.rows));
-        Self { dense, sparse, labels, minorities: None, weights: None, offsets: None, folds: None, excluded: None }
+        Self {
+            dense,
+            sparse,
+            labels,
+            minorities: None,
+            weights: None,
+            offsets: None,
+            groups: None,
+            folds: None,
+            excluded: None,
+        }
     }
 
     /// The number of rows.

@@ -154,6 +154,13 @@ impl Values {
         with_values!(self, values => values.len())
     }
 
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
+        match self {
+            Self::F32(values) => Self::F32(values.slice(range)),
+            Self::F64(values) => Self::F64(values.slice(range)),
+        }
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         with_values!(self, values => bytemuck::cast_slice(values))
     }

@@ -1,6 +1,6 @@
 //! The same values with other facts about their rows: balanced weights and folds, and what they add up to.
 
-use super::{Block, Matrix, Shape, Span, label_and_minority};
+use super::{Block, Groups, Matrix, Shape, Span, label_and_minority};
 use crate::random;
 
 /// The fold of a row that is never held out.
@@ -43,6 +43,9 @@ impl Matrix {
     /// Deals the rows of each class out to the folds, in rounds that start at random.
     /// A class of one row is never held out, so every fold's training rows have every class.
     pub fn with_folds(&self, folds: usize, seed: u32) -> Self {
+        if self.blocks.iter().any(|block| block.groups.is_some()) {
+            return self.with_folds_of_groups(folds, seed);
+        }
         let mut sizes = vec![0usize; self.shape.class_weights.len()];
         for block in self.walk() {
             block
@@ -66,6 +69,24 @@ impl Matrix {
                 folds: Some(block.labels.iter().enumerate().map(&mut fold).collect::<Vec<_>>().into()),
                 ..block.clone()
             }
+        };
+        Self { blocks: self.walk().map(deal).collect(), ..self.clone() }
+    }
+
+    fn with_folds_of_groups(&self, folds: usize, seed: u32) -> Self {
+        let mut groups = Groups::default();
+        for block in self.walk() {
+            for (row, &group) in block.groups.iter().flat_map(|groups| groups.iter()).enumerate() {
+                for class in block.classes_of(row) {
+                    groups.add(group, class);
+                }
+            }
+        }
+        let fold_of = groups.deal(&vec![1.0; folds], NO_FOLD, seed);
+        let deal = |block: &Block| {
+            let folds =
+                block.groups.as_ref().map(|groups| Vec::from_iter(groups.iter().map(|group| fold_of[group])).into());
+            Block { folds, ..block.clone() }
         };
         Self { blocks: self.walk().map(deal).collect(), ..self.clone() }
     }

@@ -66,6 +66,7 @@ impl Matrix {
             minorities: block.minorities.as_ref().map(|minorities| select(&rows, |row| minorities[row])),
             weights: Some(select(&rows, |row| weight(row).max(1.0 / rate(row)))),
             offsets: block.offsets.as_ref().map(|offsets| select(&rows, |row| offsets[row])),
+            groups: None,
             folds: block.folds.as_ref().map(|folds| select(&rows, |row| folds[row])),
         }
     }

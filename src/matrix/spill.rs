@@ -6,6 +6,7 @@ use super::{Block, Buffer, Values};
 use crate::{Error, Result};
 use memmap2::{Mmap, MmapOptions};
 use std::fs::File;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -33,17 +34,21 @@ struct Tail {
 }
 
 /// Values in memory, which count against the budget while they live.
-struct Held<T>(Vec<T>, Arc<AtomicUsize>);
+struct Held<B> {
+    values: B,
+    bytes: usize,
+    total: Arc<AtomicUsize>,
+}
 
-impl<T> AsRef<[T]> for Held<T> {
+impl<T, B: Deref<Target = [T]>> AsRef<[T]> for Held<B> {
     fn as_ref(&self) -> &[T] {
-        &self.0
+        &self.values
     }
 }
 
-impl<T> Drop for Held<T> {
+impl<B> Drop for Held<B> {
     fn drop(&mut self) {
-        self.1.fetch_sub(size_of_val(&self.0[..]), Relaxed);
+        self.total.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -82,11 +87,26 @@ impl Spill {
 
     /// Takes the values, into memory if they fit and else into the file.
     pub fn keep<T: bytemuck::Pod + Send + Sync>(&self, mut values: Vec<T>) -> Result<Buffer<T>> {
+        values.shrink_to_fit();
+        self.place(values)
+    }
+
+    /// The same, for floats that something else owns.
+    pub fn hold(&self, values: Values) -> Result<Values> {
+        match values {
+            Values::F32(values) => self.place(values).map(Values::F32),
+            Values::F64(values) => self.place(values).map(Values::F64),
+        }
+    }
+
+    fn place<T: bytemuck::Pod + Send + Sync>(
+        &self,
+        values: impl Deref<Target = [T]> + Send + Sync + 'static,
+    ) -> Result<Buffer<T>> {
         let bytes = size_of_val(&values[..]);
         if bytes == 0 || self.fits(self.held.load(Relaxed) + bytes) {
             self.held.fetch_add(bytes, Relaxed);
-            values.shrink_to_fit();
-            return Ok(Buffer::new(Held(values, self.held.clone())));
+            return Ok(Buffer::new(Held { values, bytes, total: self.held.clone() }));
         }
         let written = self.write(bytemuck::cast_slice(&values)).map(Buffer::cast);
         written.map_err(|source| {
@@ -147,7 +167,7 @@ impl Spill {
 
     /// The same for everything in a block.
     pub fn adopt_block(&self, block: Block) -> Result<Block> {
-        let Block { dense, sparse, labels, minorities, weights, offsets, folds, excluded } = block;
+        let Block { dense, sparse, labels, minorities, weights, offsets, groups, folds, excluded } = block;
         Ok(Block {
             dense: super::Dense { values: self.adopt_values(dense.values)?, ..dense },
             sparse: sparse.map(|sparse| sparse.kept_in(self)).transpose()?,
@@ -155,6 +175,7 @@ impl Spill {
             minorities: minorities.map(|minorities| self.adopt(minorities)).transpose()?,
             weights: weights.map(|weights| self.adopt(weights)).transpose()?,
             offsets: offsets.map(|offsets| self.adopt(offsets)).transpose()?,
+            groups: groups.map(|groups| self.adopt(groups)).transpose()?,
             folds,
             excluded,
         })

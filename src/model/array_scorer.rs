@@ -2,10 +2,10 @@
 
 use super::score::in_slices;
 use super::{Ask, Model, Scored};
-use crate::encode::{ClassNames, ColumnRule, Encoder, Rule};
+use crate::design::ClassIndex;
 use crate::engine::cpu::Weights;
 use crate::error::{bad_input, counted};
-use crate::read::{Array, ArrayPart, Libsvm, LibsvmRows};
+use crate::read::{Array, ArrayPart, Dialect, Libsvm, LibsvmRows};
 use crate::{Error, Result, linalg};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -21,12 +21,25 @@ impl Model {
     ) -> Result<Option<String>> {
         self.check_takes_arrays(ask)?;
         // The model fixes where indices start and end, whatever this file happens to hold.
-        let (known, unknown) = (self.encoder.index_of(0)..self.encoder.index_of(self.width()), AtomicUsize::new(0));
-        let classes = ClassNames(&self.classes);
-        let weights = Weights::new(&self.coefficients, 0, usize::MAX);
+        let settled = text.given_first_index().or(self.design.first_index());
+        let first_index = settled.map_or_else(|| text.first_index_of(self.width()), Ok)? as usize;
+        let known = first_index..first_index + self.width();
+        let unknown = AtomicUsize::new(0);
+        let dialect = Dialect::default();
+        let classes = ClassIndex::new(&self.classes, &self.design.labels.matching, &dialect);
+        let weights = Weights::new(&self.coefficients, 0..0, usize::MAX);
         let score = |LibsvmRows { part, labels, lines }: &LibsvmRows, rows: Range<usize>| {
             let indices = part.sparse.iter().flat_map(|sparse| &sparse.indices()[sparse.span(rows.clone())]);
-            unknown.fetch_add(indices.filter(|&&index| !known.contains(&(index as usize))).count(), Relaxed);
+            for &index in indices.filter(|&&index| !known.contains(&(index as usize))) {
+                if index == 0 && settled.is_none() {
+                    bad_input!(
+                        "{} has the index 0 and the index {}, but the model has no more than {1} features",
+                        part.name,
+                        self.width()
+                    );
+                }
+                unknown.fetch_add(1, Relaxed);
+            }
             let mut codes: Vec<f32> = Vec::new();
             if ask.labels {
                 codes.extend(labels.codes[rows.clone()].iter().map(|&code| code as f32));
@@ -53,11 +66,9 @@ impl Model {
         if !ask.keep.is_empty() || ask.target.is_some() {
             return Err(Error::Usage("this data has no named columns for --keep or --target".into()));
         }
-        let is_plain = |column: &ColumnRule| matches!(column.rule, Rule::Number { has_gaps: false, .. });
-        if matches!(&self.encoder, Encoder::Table(table) if !table.columns.iter().all(is_plain) || table.row_columns.offset.is_some())
-        {
+        if self.design.table().is_some_and(|table| !table.takes_arrays()) {
             bad_input!(
-                "the model was trained on a table with levels, gaps or an offset. Give it a table with the same columns"
+                "the model was trained on a table with levels, gaps, a formula or an offset. Give it a table with the same columns"
             );
         }
         Ok(())
@@ -79,10 +90,14 @@ impl Model {
                 self.width()
             );
         }
+        array.check_weights()?;
         let labels = ask.labels.then(|| array.labels()).transpose()?;
+        let dialect = Dialect::default();
+        let classes =
+            std::sync::LazyLock::new(|| ClassIndex::new(&self.classes, &self.design.labels.matching, &dialect));
 
         let entries = array.parts.iter().flat_map(|part| &part.sparse).map(|sparse| sparse.entries()).sum();
-        let weights = Weights::new(&self.coefficients, array.parts[0].dense.columns, entries);
+        let weights = Weights::new(&self.coefficients, 0..array.parts[0].dense.columns, entries);
 
         let height = ((1 << 18) / (array.parts[0].dense.columns.max(32) * self.outputs())).clamp(64, 4_096);
         let (mut pieces, mut base) = (Vec::new(), 0);
@@ -102,7 +117,7 @@ impl Model {
             if let Some(labels) = labels {
                 codes.extend_from_slice(&labels.codes[rows.clone()]);
                 let place = |row: usize| format!("row {} of the labels", rows.start + row + 1);
-                ClassNames(&self.classes).recode(&labels.names, &mut codes, place)?;
+                classes.recode(&labels.names, &mut codes, place)?;
             }
             let weights = array.weights.as_ref().map(|weights| weights[rows].to_vec());
             Ok(map(Scored { logits, labels: codes, weights, features, ..Scored::default() }))

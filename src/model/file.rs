@@ -1,7 +1,7 @@
 //! The model file: JSON whose numbers read back exactly, written whole or not at all.
 
 use super::Model;
-use crate::encode::{ColumnRule, Encoder, POOLED, Rule};
+use crate::design::Layout;
 use crate::error::{bad_input, printable};
 use crate::output::write_atomically;
 use crate::{Error, Result};
@@ -11,7 +11,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 const FORMAT: &str = "wlogit-model";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Coefficients that one thread turns into text at a time.
 const NUMBERS_PER_RUN: usize = 1 << 13;
@@ -115,7 +115,7 @@ impl Model {
             penalty: self.penalty.clone(),
             fit: self.fit.clone(),
             path: self.path.clone(),
-            encoder: self.encoder.clone(),
+            design: self.design.clone(),
         }
     }
 
@@ -154,16 +154,17 @@ impl Model {
             return Err(foreign());
         }
         let Version { format, version } = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
-        match version.filter(|_| format.as_deref() == Some(FORMAT)) {
-            Some(VERSION) => {}
+        let model: serde_json::Result<Self> = match version.filter(|_| format.as_deref() == Some(FORMAT)) {
+            Some(VERSION) => serde_json::from_slice(bytes),
+            Some(1) => super::version_1::read(bytes),
             Some(newer) if newer > VERSION => {
                 bad_input!(
                     "{name} has format version {newer}, which is newer than this wlogit reads ({VERSION}). Upgrade wlogit"
                 )
             }
             _ => return Err(foreign()),
-        }
-        let model: Self = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+        };
+        let model = model.map_err(|error| damaged(&error))?;
         model.inconsistency().map_or(Ok(model), |cause| Err(damaged(&cause)))
     }
 
@@ -173,19 +174,10 @@ impl Model {
             return Some("its classes, coefficients and intercepts differ in number");
         }
         let width = self.width();
-        let rule_fits = |column: &ColumnRule| match &column.rule {
-            Rule::Number { date_format, .. } => {
-                date_format.as_deref().is_none_or(|pattern| crate::read::DateFormat::new(pattern).is_some())
-            }
-            Rule::Levels { levels, shares, pooled } => {
-                levels.len() == shares.len() && (pooled.is_empty() || levels.iter().any(|level| level == POOLED))
-            }
-        };
-        let encoder_fits = match &self.encoder {
-            Encoder::Array { first_index } => *first_index <= 1,
-            Encoder::Table(table) => {
-                table.columns.iter().all(rule_fits)
-                    && table.columns.iter().map(ColumnRule::width).sum::<usize>() == width
+        let design_fits = match &self.design.layout {
+            Layout::Array { first_index } => first_index.is_none_or(|index| index <= 1),
+            Layout::Table(table) => {
+                table.is_consistent() && table.spans().last().map_or(0, |span| span.sparse.end) == width
             }
         };
         let errors_fit = self.standard_errors.as_ref().is_none_or(|errors| {
@@ -204,7 +196,7 @@ impl Model {
                 && lists.map(Vec::len).all(|length| length == path.lambdas.len())
         });
         let names_fit = self.features.as_ref().is_none_or(|names| names.len() == width);
-        let fits = encoder_fits
+        let fits = design_fits
             && path_fits
             && !self.fit.history.is_empty()
             && errors_fit

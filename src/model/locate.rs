@@ -1,55 +1,55 @@
 //! Finds a model's columns in a new table.
 
-use super::{Ask, Model};
+use super::Ask;
 use crate::Result;
-use crate::encode::{ColumnRule, Encoder, Rule};
+use crate::design::{Coding, Expression, Input, Kind, TableDesign, Term, Variable};
 use crate::error::bad_input;
-use crate::read::{NameIndex, Table};
-use std::borrow::Cow;
+use crate::read::{DateFormat, NameIndex, Table};
+use crate::schema::{Judge, Wanted};
 
 type Locator<'a> = Box<dyn Fn(&str) -> Option<usize> + 'a>;
 
-/// A model that was trained on an array takes a table's columns in order, but for the target and those kept.
-pub fn columns_by_position<'a>(model: &Model, table: &dyn Table, ask: &Ask) -> Result<Vec<Cow<'a, ColumnRule>>> {
+/// A model that was trained on an array of this width takes a table's columns in order, but for the target and those kept.
+pub fn design_by_position(width: usize, table: &Table, ask: &Ask) -> Result<TableDesign> {
     if ask.labels && ask.target.is_none() {
         return Err(crate::Error::Usage(
             "the model was trained on an array. Name the column of labels with --target".into(),
         ));
     }
-    let aside = ask.target.iter().chain(ask.keep.iter().filter(|_| table.columns().len() > model.width()));
-    let aside = table.find_all(&Vec::from_iter(aside))?;
-    let names = table.columns().iter().enumerate().filter(|(column, _)| !aside.contains(column));
-    let rule = Rule::Number { mean: f64::NAN, has_gaps: false, date_format: None };
-    let columns: Vec<_> =
-        names.map(|(_, name)| Cow::Owned(ColumnRule { name: name.clone(), rule: rule.clone() })).collect();
-    if columns.len() != model.width() {
+    let aside = table.find_all(ask.target.iter().chain(ask.keep.iter().filter(|_| table.columns().len() > width)))?;
+    let mut design = TableDesign { header: true, ..TableDesign::default() };
+    for (_, name) in table.columns().iter().enumerate().filter(|(column, _)| !aside.contains(column)) {
+        let number = design.columns.len();
+        design.columns.push(Input { name: name.clone(), kind: Kind::Flag, strays: Vec::new() });
+        // Nothing can stand in for a gap.
+        let coding = Coding::number(f64::NAN, false);
+        design.variables.push(Variable { name: name.clone(), source: Expression::Column(number), coding });
+        design.terms.push(Term::Main(number));
+    }
+    if design.columns.len() != width {
+        let found = design.columns.len();
         bad_input!(
-            "{} has {} columns of features, but the model was trained on an array of {}",
-            table.name(),
-            columns.len(),
-            model.width()
+            "{} has {found} columns of features, but the model was trained on an array of {width}",
+            table.name()
         );
     }
-    Ok(columns)
+    Ok(design)
 }
 
 /// Finds a training column in a table: by name, or by position if training had no names.
-pub fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result<Locator<'a>> {
-    let width = table.columns().len();
-    let trained = match encoder {
-        Encoder::Table(trained) if !trained.header => trained,
-        _ => {
-            let index = NameIndex::new(table.columns());
-            // A column that the model needs under its own name cannot stand in for another.
-            let own = encoder.table().into_iter().flat_map(|trained| &trained.columns);
-            let needed: foldhash::HashSet<usize> = own.filter_map(|column| index.exact(&column.name)).collect();
-            return Ok(Box::new(move |name| {
-                index.exact(name).or_else(|| index.alike(name).filter(|column| !needed.contains(column)))
-            }));
-        }
-    };
+pub fn locator<'a>(trained: &TableDesign, table: &'a Table, ask: &Ask) -> Result<Locator<'a>> {
+    if trained.header {
+        let index = NameIndex::new(table.columns());
+        // A column that the model needs under its own name cannot stand in for another.
+        let needed =
+            foldhash::HashSet::from_iter(trained.columns.iter().filter_map(|column| index.exact(&column.name)));
+        return Ok(Box::new(move |name| {
+            index.exact(name).or_else(|| index.alike(name).filter(|column| !needed.contains(column)))
+        }));
+    }
     // The columns after the target move up by one if it is absent.
-    let target = trained.row_columns.target.as_ref().and_then(|target| target.parse::<usize>().ok());
+    let width = table.columns().len();
+    let target = trained.roles.target.as_ref().and_then(|target| target.parse::<usize>().ok());
     let absent = target.filter(|_| width + 1 == trained.width && !ask.labels);
     if width != trained.width && absent.is_none() {
         bad_input!(
@@ -59,9 +59,26 @@ pub fn locator<'a>(encoder: &Encoder, table: &'a dyn Table, ask: &Ask) -> Result
         );
     }
     Ok(Box::new(move |name| {
-        let position: usize = name.parse().ok()?;
+        let Ok(position) = name.parse::<usize>() else { return table.columns().iter().position(|key| key == name) };
         position
             .checked_sub(1 + usize::from(absent.is_some_and(|target| position > target)))
             .filter(|&column| column < width)
     }))
+}
+
+/// An input as this table writes it. Only its dates may differ: by the user's word or, if training had no pattern to
+/// keep because its dates were typed or in ISO's order, where just one pattern fits.
+pub fn as_written(input: &Input, table: &Table, column: usize, given: Option<&DateFormat>) -> Input {
+    let mut input = input.clone();
+    let wanted = if input.kind.is_text() { Wanted::Levels } else { Wanted::Numbers };
+    let Some(format) = input.kind.date_format() else { return input };
+    if let Some(given) = given {
+        *format = given.clone();
+    } else if format == DateFormat::iso() {
+        let judge = Judge { dialect: table.dialect(), date_format: None, minds_gaps: false };
+        if let Some(found) = judge.guess(table, column, wanted).date_format() {
+            *format = found.clone();
+        }
+    }
+    input
 }

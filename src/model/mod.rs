@@ -1,16 +1,17 @@
 //! The fitted model, its file, and prediction.
 
 mod array_scorer;
+mod effects;
 mod file;
 mod locate;
 mod probability;
 mod score;
 mod table_scorer;
-mod term;
+mod version_1;
 
-pub use score::{Ask, Predictions, Scored};
+pub use score::{Ask, OnUnseen, Predictions, Remarks, Scored};
 
-use crate::encode::Encoder;
+use crate::design::{Design, Kind};
 use crate::solve::{Form, Status};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,8 @@ pub struct Model {
     pub path: Option<Path>,
     /// How data becomes features.
     #[doc(hidden)]
-    pub encoder: Encoder,
+    #[serde(rename = "encoder")]
+    pub design: Design,
 }
 
 /// Laid out as the estimates are. A parameter that has no estimate, or is held at zero, has none.
@@ -80,7 +82,7 @@ pub struct AppliedPenalty {
 }
 
 /// How a fit went.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fit {
     /// Why the solver stopped.
     pub status: Status,
@@ -121,7 +123,7 @@ pub struct Fit {
 /// The path of cross-validation. Each list has an entry for each λ.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Path {
-    /// The number of folds.
+    /// The number of folds, or 1 if validation data chose.
     pub folds: usize,
     /// From the largest down.
     pub lambdas: Vec<f64>,
@@ -153,12 +155,29 @@ pub struct PathFeature {
 impl Model {
     /// Adds what training showed about files like the model's own.
     pub fn read_options(&self, mut options: crate::ReadOptions) -> crate::ReadOptions {
-        if let Some(table) = self.encoder.table() {
-            options.missing_tokens.extend(table.missing_tokens.iter().cloned());
-            options.expected_names =
-                Some(table.columns.iter().filter(|_| table.header).map(|column| column.name.clone()).collect());
+        let Some(table) = self.design.table() else { return options };
+        options.missing_tokens.extend(table.dialect.missing_tokens.iter().cloned());
+        let mut names = table.column_names();
+        if names.is_empty() {
+            names.extend(table.roles.target.clone());
         }
+        options.expected_names = Some(if table.header { names } else { Vec::new() });
+        let numeric = table
+            .columns
+            .iter()
+            .filter(|input| matches!(input.kind, Kind::Number | Kind::Flag))
+            .map(|input| &input.name);
+        let roles = [&table.roles.weights, &table.roles.offset].into_iter().flatten();
+        let numeric_columns = table.header.then(|| numeric.chain(roles).cloned().collect());
+        options.trained = Some(crate::read::Trained { dialect: table.dialect.clone(), numeric_columns });
         options
+    }
+
+    /// The same model, with other names for its classes. `data_type` is Arrow's name for their type.
+    #[doc(hidden)]
+    pub fn with_classes(mut self, classes: Vec<String>, data_type: String) -> Self {
+        self.design.labels = crate::design::LabelRule { data_type, ..crate::schema::label_rule(&classes) };
+        Self { classes, ..self }
     }
 
     /// The number of features.
@@ -173,8 +192,6 @@ impl Model {
 
     /// A feature's name or, if it has none, its index as the training file gave it.
     pub fn feature_name(&self, feature: usize) -> String {
-        self.features
-            .as_ref()
-            .map_or_else(|| self.encoder.index_of(feature).to_string(), |names| names[feature].clone())
+        self.features.as_ref().map_or_else(|| self.design.index_of(feature).to_string(), |names| names[feature].clone())
     }
 }

@@ -24,6 +24,29 @@ impl Model {
         move |class| z(class) - z(top) + log_top
     }
 
+    /// The class to predict, given one row's logits and probabilities. With a threshold there are two classes.
+    #[doc(hidden)]
+    pub fn choose(logits: &[f64], p: &[f64], threshold: Option<f64>) -> usize {
+        threshold.map_or_else(|| Self::class_of(logits), |least| usize::from(p[1] >= least))
+    }
+
+    /// The `count` likeliest classes in order, given one row's logits. The first is [`Self::class_of`].
+    #[doc(hidden)]
+    pub fn likeliest(logits: &[f64], count: usize) -> Vec<usize> {
+        if let [_] = logits {
+            let first = Self::class_of(logits);
+            return [first, 1 - first][..count].to_vec();
+        }
+        let mut likeliest: Vec<usize> = Vec::with_capacity(count + 1);
+        for (class, &z) in logits.iter().enumerate() {
+            if likeliest.len() < count || z > logits[likeliest[count - 1]] {
+                likeliest.insert(likeliest.partition_point(|&other| logits[other] >= z), class);
+                likeliest.truncate(count);
+            }
+        }
+        likeliest
+    }
+
     /// The class to predict, given one row's logits. With two classes, the second if p ≥ 0.5.
     #[doc(hidden)]
     pub fn class_of(logits: &[f64]) -> usize {

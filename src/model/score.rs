@@ -1,21 +1,51 @@
 //! Logits of new data, a batch at a time. This runs on the CPU in f64, so it never depends on a device.
 
 use super::Model;
+use super::locate::design_by_position;
 use super::table_scorer::TableScorer;
 use crate::matrix::Spill;
-use crate::read::{self, Batch, Jobs, Source, Text};
-use crate::{Cancel, Result};
+use crate::read::{self, Batch, Column, Jobs, Source};
+use crate::{Cancel, Error, Result};
 use rayon::prelude::*;
 use std::ops::Range;
 
 /// The logits in one slice of a batch.
 const SLICE_LOGITS: usize = 1 << 17;
 
+/// What a level or a gap does that training did not have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum OnUnseen {
+    /// Give it the column's average effect, and count it
+    #[default]
+    Mean,
+    /// Stop, and say where it is
+    Error,
+}
+
+/// What the user should know about the data that was scored.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    /// In words.
+    pub notes: Vec<String>,
+    /// The rows with a level or a gap that training did not have, by column.
+    pub unseen: std::collections::BTreeMap<String, usize>,
+}
+
 /// What is wanted beside the logits.
 #[derive(Clone, Debug, Default)]
 pub struct Ask {
     /// Columns to hand on exactly as they are.
     pub keep: Vec<String>,
+    /// Whether those of a typed format keep their types, and do not become text.
+    pub keeps_types: bool,
+    /// With two classes, the probability from which the positive one is predicted, if not ½.
+    pub threshold: Option<f64>,
+    /// How many of each row's likeliest classes matter.
+    pub top_k: Option<usize>,
+    /// What a level or a gap does that training did not have.
+    pub unseen: OnUnseen,
+    /// How dates are written, if not as in training.
+    pub date_format: Option<String>,
     /// Whether to read the labels. Rows without one are then passed over.
     pub labels: bool,
     /// The labels' column, if not the one that the model was trained on.
@@ -28,13 +58,26 @@ pub struct Ask {
     pub cancel: Cancel,
 }
 
+impl Ask {
+    /// Fails on what the model cannot give.
+    pub fn check(&self, model: &Model) -> Result<()> {
+        let classes = model.classes.len();
+        if self.threshold.is_some_and(|p| !(0.0..=1.0).contains(&p) || classes > 2) {
+            return Err(Error::Usage("--threshold takes a probability from 0 to 1, for a model of two classes".into()));
+        } else if self.top_k.is_some_and(|count| !(1..=classes).contains(&count)) {
+            return Err(Error::Usage(format!("--top-k takes a number from 1 to the model's {classes} classes")));
+        }
+        Ok(())
+    }
+}
+
 /// Consecutive rows, scored.
 #[derive(Default)]
 pub struct Scored {
     /// [`Model::outputs`] for each row.
     pub logits: Vec<f64>,
     /// The columns of [`Ask::keep`].
-    pub kept: Vec<Text>,
+    pub kept: Vec<Column>,
     /// The values of each of [`Ask::features`].
     pub features: Vec<Vec<f64>>,
     /// Each row's class or, with trials, its commoner outcome.
@@ -80,16 +123,17 @@ impl Model {
         let of_batch = |Scored { logits, .. }| {
             (Vec::from_iter(logits.chunks(self.outputs()).map(Self::class_of)), self.probabilities(&logits), logits)
         };
-        let notes = self.score(source, &Ask::default(), of_batch, |(classes, probabilities, logits)| {
-            all.classes.extend(classes);
-            all.probabilities.extend(probabilities);
-            all.logits.extend(logits);
-            Ok(())
-        })?;
+        let Remarks { notes, .. } =
+            self.score(source, &Ask::default(), of_batch, |(classes, probabilities, logits)| {
+                all.classes.extend(classes);
+                all.probabilities.extend(probabilities);
+                all.logits.extend(logits);
+                Ok(())
+            })?;
         Ok(Predictions { notes, ..all })
     }
 
-    /// Maps each batch of scores in parallel, and consumes the results in order. Returns notes for the user.
+    /// Maps each batch of scores in parallel, and consumes the results in order.
     #[doc(hidden)]
     pub fn score<T: Send>(
         &self,
@@ -97,22 +141,28 @@ impl Model {
         ask: &Ask,
         map: impl Fn(Scored) -> T + Sync,
         consume: impl FnMut(T) -> Result<()> + Send,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Remarks> {
+        let mut remarks = Remarks::default();
         match source {
-            Source::Array(array) => self.score_array(array, ask, map, consume).map(|()| Vec::new()),
+            Source::Array(array) => self.score_array(array, ask, map, consume)?,
             Source::Libsvm(text) if text.is_weighted() => {
-                self.score(&Source::Array(text.read(true, &Spill::new(ask.memory), &ask.cancel)?), ask, map, consume)
+                self.score_array(&text.read(true, &Spill::new(ask.memory), &ask.cancel)?, ask, map, consume)?
             }
-            Source::Libsvm(text) => self.score_libsvm(text, ask, map, consume).map(Vec::from_iter),
+            Source::Libsvm(text) => remarks.notes.extend(self.score_libsvm(text, ask, map, consume)?),
             Source::Table(table) => {
-                let scorer = TableScorer::new(self, &**table, ask)?;
+                let by_position =
+                    self.design.table().is_none().then(|| design_by_position(self.width(), table, ask)).transpose()?;
+                let design = self.design.table().or(by_position.as_ref()).expect("one of the two");
+                let scorer = TableScorer::new(self, design, table, ask)?;
                 let whole = |batch| scorer.score(batch).map(&map);
                 let slice = |batch: &Batch, rows| whole(batch.slice(rows));
                 let widths = (self.outputs(), scorer.plan.len());
                 in_slices(table.jobs(&scorer.plan), widths, &ask.cancel, |batch| batch.rows, (whole, slice), consume)?;
-                Ok(scorer.notes())
+                remarks = scorer.remarks();
             }
         }
+        remarks.notes.extend(source.note());
+        Ok(remarks)
     }
 }
 

@@ -1,41 +1,36 @@
-//! Applies a model's encoder and coefficients to the batches of a table.
+//! Applies a model's design and coefficients to the batches of a table.
 
-use super::locate::{columns_by_position, locator};
-use super::term::{Term, add_numbers};
-use super::{Ask, Model, Scored};
-use crate::encode::{ClassNames, ColumnRule, Encoder, RowColumns, Rule};
+use super::effects::Effects;
+use super::locate::{as_written, locator};
+use super::{Ask, Model, OnUnseen, Remarks, Scored};
+use crate::design::{ClassIndex, Coding, Input, Kind, Offset, RowColumns, TableDesign, Unseen};
 use crate::error::{bad_input, counted, listed, quoted};
-use crate::read::{Batch, Column, DateFormat, Parse, Table, Text};
+use crate::read::{Batch, Column, DateFormat, Parse, Table};
 use crate::{Result, linalg};
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub struct TableScorer<'a> {
     model: &'a Model,
-    table: &'a dyn Table,
-    /// The features' columns, then the kept ones, then those of `roles`.
-    pub plan: Vec<(usize, Parse)>,
-    terms: Vec<Term<'a>>,
+    design: &'a TableDesign,
+    table: &'a Table,
     ask: &'a Ask,
+    /// The design's columns, then the kept ones, then those of `roles`.
+    pub plan: Vec<(usize, Parse)>,
+    /// The design's columns, as this table writes them.
+    inputs: Vec<Input>,
     roles: RowColumns,
+    classes: Option<ClassIndex<'a>>,
+    effects: Effects<'a>,
     unlabelled: AtomicUsize,
+    /// For each variable, the rows that training had nothing to say about.
+    unseen: Vec<AtomicUsize>,
 }
 
 impl<'a> TableScorer<'a> {
-    pub fn new(model: &'a Model, table: &'a dyn Table, ask: &'a Ask) -> Result<Self> {
-        let (columns, mut roles) = match &model.encoder {
-            Encoder::Table(encoder) => {
-                (encoder.columns.iter().map(Cow::Borrowed).collect(), encoder.row_columns.clone())
-            }
-            Encoder::Array { .. } => (columns_by_position(model, table, ask)?, RowColumns::default()),
-        };
-        let locate = locator(&model.encoder, table, ask)?;
-        let lacking: Vec<_> = columns
-            .iter()
-            .map(|column: &Cow<ColumnRule>| &column.name)
-            .chain(&roles.offset)
-            .filter(|name| locate(name).is_none())
-            .collect();
+    pub fn new(model: &'a Model, design: &'a TableDesign, table: &'a Table, ask: &'a Ask) -> Result<Self> {
+        let locate = locator(design, table, ask)?;
+        let needed = design.columns.iter().map(|input| &input.name).chain(&design.roles.offset);
+        let lacking = indexmap::IndexSet::<&String>::from_iter(needed.filter(|name| locate(name).is_none()));
         if !lacking.is_empty() {
             let has = if table.has_header() {
                 format!("It has {}", listed(table.columns()))
@@ -45,120 +40,160 @@ impl<'a> TableScorer<'a> {
             bad_input!("{} lacks columns that the model needs: {}. {has}", table.name(), listed(lacking));
         }
 
-        let (mut plan, mut terms, mut feature) = (Vec::new(), Vec::new(), 0);
-        for column in columns {
-            let parse = match &column.rule {
-                Rule::Number { date_format, .. } => {
-                    date_format.as_deref().and_then(DateFormat::new).map_or(Parse::Number, Parse::Date)
-                }
-                Rule::Levels { .. } => Parse::Text,
-            };
-            plan.push((locate(&column.name).expect("checked above"), parse));
-            feature += column.width();
-            terms.push(Term::new(model, column.clone(), feature - column.width()));
+        let date_format = ask.date_format.as_deref().map(DateFormat::given).transpose()?;
+        let mut plan = Vec::new();
+        let mut inputs = Vec::new();
+        for input in &design.columns {
+            let column = locate(&input.name).expect("checked above");
+            let input = as_written(input, table, column, date_format.as_ref());
+            plan.push((column, input.kind.parse()));
+            inputs.push(input);
         }
-        plan.extend(table.find_all(&Vec::from_iter(&ask.keep))?.into_iter().map(|column| (column, Parse::Verbatim)));
+        for column in table.find_all(&ask.keep)? {
+            plan.push((
+                column,
+                table.data_type(column).filter(|_| ask.keeps_types).map_or(Parse::Verbatim, Parse::Stored),
+            ));
+        }
         let here =
             |name: &Option<String>| name.as_deref().and_then(&locate).map(|column| table.columns()[column].clone());
-        roles = match ask.labels {
-            false => RowColumns { offset: here(&roles.offset), ..RowColumns::default() },
-            true => RowColumns {
-                target: ask.target.clone().or(here(&roles.target)).or(roles.target),
-                weights: here(&roles.weights),
-                offset: here(&roles.offset),
-                trials: here(&roles.trials).or(roles.trials),
-            },
-        };
+        let trained = &design.roles;
+        let mut roles = RowColumns { offset: here(&trained.offset), ..RowColumns::default() };
+        if ask.labels {
+            roles.target = ask.target.clone().or(here(&trained.target)).or(trained.target.clone());
+            roles.weights = here(&trained.weights);
+            roles.trials = here(&trained.trials).or(trained.trials.clone());
+        }
         plan.extend(roles.plan(table)?);
-        Ok(Self { model, table, plan, terms, ask, roles, unlabelled: AtomicUsize::new(0) })
+        let has_classes = roles.target.is_some() && roles.trials.is_none();
+        Ok(Self {
+            model,
+            design,
+            table,
+            ask,
+            plan,
+            inputs,
+            roles,
+            classes: has_classes
+                .then(|| ClassIndex::new(&model.classes, &model.design.labels.matching, table.dialect())),
+            effects: Effects::new(model, design, table.bytes() as usize / 8),
+            unlabelled: AtomicUsize::new(0),
+            unseen: design.variables.iter().map(|_| AtomicUsize::new(0)).collect(),
+        })
     }
 
     pub fn score(&self, mut batch: Batch) -> Result<Scored> {
-        self.roles.check_strays(&batch)?;
-        for (term, column) in self.terms.iter().zip(&batch.columns) {
-            if let Column::Numbers(numbers) = column
-                && let Some((row, cell)) = &numbers.stray
-            {
-                let (place, cell) = (batch.place.numbered(*row, &term.column.name), quoted(cell));
-                let expected = match &term.column.rule {
-                    Rule::Number { date_format: Some(pattern), .. } => format!("a date like {pattern}"),
-                    _ => "a finite number".into(),
-                };
-                bad_input!(
-                    "{place}: {cell} is not {expected}, as in training. Correct it, or mark it as missing with --na {cell}"
-                );
+        let dialect = self.table.dialect();
+        batch.remove_set_aside();
+        let is_gap = |label: &str| {
+            let is_class = || self.classes.as_ref().is_some_and(|classes| classes.find(label).is_some());
+            dialect.is_token(label) || (self.model.design.labels.gaps.has_label(label, dialect) && !is_class())
+        };
+        self.unlabelled.fetch_add(self.roles.remove_unlabelled(&mut batch, is_gap)?, Relaxed);
+        self.check_strays(&batch)?;
+        let mut facts = self.roles.facts(&batch, dialect)?;
+        Offset::add_all(&self.design.offsets, &batch, &mut facts.offsets)?;
+        if let (Some(classes), Some(target)) = (&self.classes, &self.roles.target) {
+            classes.recode(&facts.spellings, &mut facts.labels, |row| batch.place.of(row, target))?;
+        }
+
+        let cells = self.design.cells(&mut batch, &self.inputs, dialect)?;
+        let (terms, unseen) = self.design.apply(cells, batch.rows);
+        let outputs = self.model.outputs();
+        let mut logits = self.model.intercepts.repeat(batch.rows);
+        for (logits, offset) in logits.chunks_mut(outputs).zip(facts.offsets.iter().flatten()) {
+            for z in logits {
+                *z += offset;
             }
         }
-        let labelled = self.roles.labelled(&batch, self.table.style());
-        if labelled.contains(&false) {
-            self.unlabelled.fetch_add(labelled.iter().filter(|&&labelled| !labelled).count(), Relaxed);
-            batch.retain(&labelled);
-        }
-        let mut facts = self.roles.facts(&batch)?;
-
-        let outputs = self.model.outputs();
-        let logits = self.logits(&mut batch, facts.offsets.as_deref());
+        self.effects.add(terms.iter().enumerate(), &mut logits);
         if !linalg::sum(&logits).is_finite()
             && let Some(index) = logits.iter().position(|z| !z.is_finite())
         {
-            let place = &batch.place;
             bad_input!(
-                "{}, {} {}: there is no finite logit. Look for a gap, or for a huge value",
-                place.file,
-                place.unit,
-                place.numbers[index / outputs]
+                "{}: there is no finite logit. Look for a gap, or for a huge value",
+                batch.place.of_row(index / outputs)
             );
         }
-
-        if let Some(target) = self.roles.target.as_ref().filter(|_| self.roles.trials.is_none()) {
-            ClassNames(&self.model.classes)
-                .recode(&facts.spellings, &mut facts.labels, |row| batch.place.of(row, target))?;
-        }
-        let values = |&feature: &usize| {
-            let index = self.terms.partition_point(|term| term.first_feature < feature);
-            batch.columns[index].numbers().values.clone()
-        };
-        let features = self.ask.features.iter().map(values).collect();
-        let as_text = |column| if let Column::Text(text) = column { text } else { Text::default() };
-        let kept = batch.columns.into_iter().skip(self.terms.len()).take(self.ask.keep.len()).map(as_text).collect();
+        self.count_unseen(&unseen, &batch)?;
         Ok(Scored {
             logits,
-            kept,
-            features,
+            features: self
+                .ask
+                .features
+                .iter()
+                .map(|&feature| self.effects.values(&terms, feature, batch.rows))
+                .collect(),
+            kept: batch.columns.into_iter().skip(self.inputs.len()).take(self.ask.keep.len()).collect(),
             labels: facts.labels,
             minorities: facts.minorities,
             weights: facts.weights,
         })
     }
 
-    /// Also fills the gaps of the numeric columns.
-    fn logits(&self, batch: &mut Batch, offsets: Option<&[f64]>) -> Vec<f64> {
-        let (coefficients, outputs) = (&self.model.coefficients, self.model.outputs());
-        let mut logits = self.model.intercepts.repeat(batch.rows);
-        if let Some(offsets) = offsets {
-            logits.chunks_mut(outputs).zip(offsets).for_each(|(z, offset)| z.iter_mut().for_each(|z| *z += offset));
-        }
-        let mut numeric = Vec::new();
-        for (term, column) in self.terms.iter().zip(&mut batch.columns) {
-            match column {
-                Column::Text(text) => term.add_levels(text, coefficients, &mut logits),
-                Column::Numbers(numbers) => {
-                    term.fill_gaps(&mut numbers.values, coefficients, &mut logits);
-                    numeric.push((term.first_feature, &numbers.values[..]));
-                }
+    /// Fails on a word among numbers, unless training took it for a gap.
+    fn check_strays(&self, batch: &Batch) -> Result<()> {
+        for (input, column) in self.inputs.iter().zip(&batch.columns) {
+            let Column::Numbers(numbers) = column else { continue };
+            for (number, cell) in &numbers.strays {
+                let is_known = || input.strays.binary_search_by(|known| known.as_str().cmp(cell)).is_ok();
+                let Some(row) = batch.place.row(*number).filter(|_| !is_known()) else { continue };
+                let (expected, remedy) = match &input.kind {
+                    Kind::Date(format) => (format!("a date like {}", format.pattern), "give its --date-format, "),
+                    _ => ("a finite number".into(), ""),
+                };
+                let place = batch.place.of(row, &input.name);
+                let cell = quoted(cell);
+                bad_input!(
+                    "{place}: {cell} is not {expected}, as in training. Correct it, {remedy}or mark it as missing with --na {cell}"
+                );
             }
         }
-        fearless_simd::dispatch!(crate::simd::level(), _ => add_numbers(&numeric, coefficients, &mut logits));
-        logits
+        Ok(())
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        let unlabelled = Some(self.unlabelled.load(Relaxed)).filter(|&rows| rows > 0);
-        let unseen = self.terms.iter().filter_map(Term::note);
-        unlabelled
-            .map(|rows| format!("skipped {} with no target", counted(rows, "row")))
-            .into_iter()
-            .chain(unseen)
-            .collect()
+    /// The column of a variable or, if it has several, its own name. Also what it can have that is new.
+    fn describe(&self, variable: usize) -> (&String, &str) {
+        let variable = &self.design.variables[variable];
+        let mut columns = variable.source.columns();
+        columns.dedup();
+        let name = if let [column] = columns[..] { &self.inputs[column].name } else { &variable.name };
+        (name, if matches!(variable.coding, Coding::Levels(_)) { "a level" } else { "a gap" })
+    }
+
+    fn count_unseen(&self, unseen: &[Unseen], batch: &Batch) -> Result<()> {
+        if let (OnUnseen::Error, Some(first)) = (self.ask.unseen, unseen.iter().min_by_key(|unseen| unseen.rows[0])) {
+            let (name, what) = self.describe(first.variable);
+            let place = batch.place.of(first.rows[0] as usize, name);
+            bad_input!(
+                "{place}: this is {what} that training did not have. --unseen mean gives it the column's average effect"
+            );
+        }
+        for Unseen { variable, rows } in unseen {
+            self.unseen[*variable].fetch_add(rows.len(), Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn remarks(&self) -> Remarks {
+        let mut remarks = Remarks::default();
+        let unlabelled = self.unlabelled.load(Relaxed);
+        if unlabelled > 0 {
+            remarks.notes.push(format!("skipped {} with no target", counted(unlabelled, "row")));
+        }
+        for (variable, rows) in
+            self.unseen.iter().map(|rows| rows.load(Relaxed)).enumerate().filter(|(_, rows)| *rows > 0)
+        {
+            let (name, what) = self.describe(variable);
+            if !remarks.unseen.contains_key(name) {
+                remarks.unseen.insert(name.clone(), rows);
+                remarks.notes.push(format!(
+                    "{} with {what} in {} that training did not have got the column's average effect",
+                    counted(rows, "row"),
+                    quoted(name)
+                ));
+            }
+        }
+        remarks
     }
 }

@@ -1,7 +1,6 @@
 //! One read of labelled data, boiled down to histograms and a sample of rows.
 
 use super::chart::MOST_SERIES;
-use crate::encode::{Encoder, Rule};
 use crate::error::{bad_input, quoted};
 use crate::model::{Ask, Scored};
 use crate::stats::{BatchOutcomes, Outcomes};
@@ -44,15 +43,9 @@ pub struct Evidence {
 
 /// The numeric features that a boundary could be drawn over, the strongest first, or those that were chosen.
 fn candidates(model: &Model, chosen: &[String]) -> Result<Vec<usize>> {
-    let mut numeric: Vec<usize> = match &model.encoder {
-        Encoder::Array { .. } => (0..model.width()).collect(),
-        Encoder::Table(table) => {
-            let firsts = table
-                .columns
-                .iter()
-                .scan(0, |first, column| Some((std::mem::replace(first, *first + column.width()), column)));
-            firsts.filter(|(_, column)| matches!(column.rule, Rule::Number { .. })).map(|(first, _)| first).collect()
-        }
+    let mut numeric: Vec<usize> = match model.design.table() {
+        None => (0..model.width()).collect(),
+        Some(table) => table.spans().into_iter().flat_map(|span| span.dense).collect(),
     };
     if chosen.is_empty() {
         let strength = |j: usize| (0..model.outputs()).map(|k| model.strength(k, j)).fold(0.0, f64::max);
@@ -79,10 +72,11 @@ impl Evidence {
             features: features.clone(),
             ..Self::default()
         };
-        let (mut total, mut outcomes) = (0.0, plot.is_none().then(|| Outcomes::new(&model.classes, ask.memory)));
+        let (mut total, mut outcomes) = (0.0, plot.is_none().then(|| Outcomes::new(&model.classes, &ask)));
+        let ask = Ask { labels: true, features, ..ask };
         let of_batch = |mut scored: Scored| {
             let (p, rows) = (model.probabilities(&scored.logits), scored.labels.len());
-            let outcomes = plot.is_none().then(|| BatchOutcomes::of(&scored, &p, model.classes.len()));
+            let outcomes = plot.is_none().then(|| BatchOutcomes::of(&scored, &p, model.classes.len(), &ask));
             let bins = if has_curves { bins(&scored.logits, &p, model.outputs()) } else { Vec::new() };
             let sample = has_boundary.then(|| Sample::of(&scored, model.outputs()));
             if scored.minorities.is_some() {
@@ -90,8 +84,7 @@ impl Evidence {
             }
             (outcomes, sample, bins, scored.weights.take().unwrap_or_else(|| vec![1.0; rows]), scored.labels)
         };
-        let ask = Ask { labels: true, features, ..ask };
-        all.notes = model.score(source, &ask, of_batch, |(batch, sample, bins, weights, labels)| {
+        let remarks = model.score(source, &ask, of_batch, |(batch, sample, bins, weights, labels)| {
             total += linalg::sum(&weights);
             all.count(&bins, &weights, &labels);
             sample.into_iter().for_each(|sample| all.add(sample));
@@ -101,7 +94,7 @@ impl Evidence {
             bad_input!("the data has no labelled rows to draw");
         }
         all.mean_logits.iter_mut().chain(&mut all.mean_values).for_each(|sum| *sum /= total);
-        Ok(Self { metrics: outcomes.map(Outcomes::metrics).transpose()?, ..all })
+        Ok(Self { metrics: outcomes.map(|all| all.metrics(remarks.unseen)).transpose()?, notes: remarks.notes, ..all })
     }
 
     /// With two classes, a label is the share of the second.

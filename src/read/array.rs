@@ -5,6 +5,7 @@ use super::{Labels, SparseLayout};
 use crate::Result;
 use crate::error::bad_input;
 use crate::matrix::{Buffer, Dense, Sparse, Values};
+use rayon::prelude::*;
 
 /// The most columns that an array may have, and the most levels of a table. The model lists a coefficient for each.
 pub const MAX_FEATURES: usize = 1 << 26;
@@ -32,6 +33,9 @@ pub struct Array {
     pub labels: Option<Labels>,
     /// One for each row.
     pub weights: Option<Buffer<f64>>,
+    /// Names the files of a folder that were passed over.
+    #[doc(hidden)]
+    pub note: Option<String>,
 }
 
 /// Consecutive rows of an [`Array`].
@@ -57,7 +61,7 @@ impl Array {
     }
 
     fn of_part(columns: usize, part: ArrayPart, labels: Option<Labels>) -> Self {
-        Self { parts: vec![part], columns, first_index: None, labels, weights: None }
+        Self { parts: vec![part], columns, first_index: None, labels, weights: None, note: None }
     }
 
     pub(super) fn of_files(files: &[DataFile], open: fn(&DataFile) -> Result<(ArrayPart, usize)>) -> Result<Self> {
@@ -81,9 +85,30 @@ impl Array {
         self.parts.iter().map(|part| part.dense.rows).sum()
     }
 
+    /// Fails unless every row has a label.
     pub(crate) fn labels(&self) -> Result<&Labels> {
         let Some(labels) = &self.labels else { bad_input!("an array holds no labels. Give them with --labels FILE") };
+        if labels.codes.len() != self.rows() {
+            bad_input!("there are {} labels for {} rows. Give one label for each row", labels.codes.len(), self.rows());
+        }
+        let names = 0.0..labels.names.len() as f32;
+        let are_names = |codes: &[f32]| codes.iter().fold(true, |all, code| all & names.contains(code));
+        if !labels.codes.par_chunks(1 << 18).all(are_names) {
+            bad_input!("the labels have a code that is no index into their {} names", labels.names.len());
+        }
         Ok(labels)
+    }
+
+    /// Fails unless there are no weights, or every row has one that is usable.
+    pub(crate) fn check_weights(&self) -> Result<()> {
+        let Some(weights) = &self.weights else { return Ok(()) };
+        if weights.len() != self.rows() {
+            bad_input!("there are {} weights for {} rows. Give one weight for each row", weights.len(), self.rows());
+        }
+        if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) {
+            bad_input!("the weight of row {} is not a finite number of 0 or more", row + 1);
+        }
+        Ok(())
     }
 
     /// Fails at the first NaN or infinity. This is a pass of its own, so it is only called once a sum has shown one.

@@ -1,8 +1,12 @@
 //! Some rows of a table, as typed columns.
 
-use super::number::{Cell, Style};
+use super::number::{self, Cell};
+use super::{DateFormat, Dialect};
 use crate::error::quoted;
+use crate::matrix::{Dense, Order, with_values};
+use arrow_array::ArrayRef;
 use indexmap::IndexSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// How to read a column.
@@ -10,12 +14,18 @@ use std::sync::Arc;
 pub enum Parse {
     /// As numbers.
     Number,
+    /// As numbers, with true for 1 and false for 0.
+    Flag,
     /// As numbers: days since 1970.
-    Date(super::DateFormat),
+    Date(DateFormat),
+    /// As lists of this many numbers.
+    Vector(usize),
     /// As levels, without their padding.
     Text,
     /// As text, exactly as it was written.
     Verbatim,
+    /// As Arrow values of this type. Only a typed format can give them.
+    Stored(arrow_schema::DataType),
 }
 
 /// Consecutive rows.
@@ -26,6 +36,8 @@ pub struct Batch {
     pub columns: Vec<Column>,
     /// Where the rows came from.
     pub place: Place,
+    /// For each row, whether a split has given it to its other side. Empty without a split.
+    pub set_aside: Vec<bool>,
 }
 
 /// Where a batch's rows are in their file.
@@ -33,6 +45,8 @@ pub struct Batch {
 pub struct Place {
     /// The file's name.
     pub file: Arc<str>,
+    /// Its position among the table's parts.
+    pub part: usize,
     /// "line" or "row".
     pub unit: &'static str,
     /// Each row's number, from 1.
@@ -40,23 +54,32 @@ pub struct Place {
 }
 
 impl Place {
-    /// "data.csv, line 7, column "age""
-    pub fn of(&self, row: usize, column: &str) -> String {
-        self.numbered(self.numbers[row], column)
+    /// "data.csv, line 7"
+    pub fn of_row(&self, row: usize) -> String {
+        format!("{}, {} {}", self.file, self.unit, self.numbers[row])
     }
 
-    /// The same, given the line's own number.
-    pub fn numbered(&self, number: u64, column: &str) -> String {
-        format!("{}, {} {number}, column {}", self.file, self.unit, quoted(column))
+    /// "data.csv, line 7, column "age""
+    pub fn of(&self, row: usize, column: &str) -> String {
+        format!("{}, column {}", self.of_row(row), quoted(column))
+    }
+
+    /// The row with this number, unless it has been removed.
+    pub fn row(&self, number: u64) -> Option<usize> {
+        self.numbers.binary_search(&number).ok()
     }
 }
 
 /// One column of a batch.
 pub enum Column {
-    /// Read with [`Parse::Number`] or [`Parse::Date`].
+    /// Read as numbers, flags or dates.
     Numbers(Numbers),
-    /// Read with [`Parse::Text`] or [`Parse::Verbatim`].
+    /// A row for each list. That of a gap is all NaN.
+    Vectors(Dense),
+    /// Read as levels, or verbatim.
     Text(Text),
+    /// Read as they are stored.
+    Stored(ArrayRef),
 }
 
 /// A column of numbers.
@@ -64,10 +87,12 @@ pub enum Column {
 pub struct Numbers {
     /// NaN where the cell is missing or is a stray.
     pub values: Vec<f64>,
-    /// The first cell that is neither missing nor a finite number: its index or, in a batch, its line, and its text.
-    pub stray: Option<(u64, String)>,
-    /// A cell with thousands separators, a currency sign or a percent sign.
-    pub formatted: Option<String>,
+    /// The cells that are neither missing nor finite numbers, each after the number of its row or line.
+    pub strays: Vec<(u64, Arc<str>)>,
+    /// Whether a cell has thousands separators, a currency sign or a percent sign.
+    pub is_formatted: bool,
+    /// Whether a cell may be a code rather than a number.
+    pub has_codes: bool,
 }
 
 /// A column of text, as codes.
@@ -80,39 +105,109 @@ pub struct Text {
 }
 
 impl Column {
-    /// Panics on text, since the reader gives each column the type that was asked for.
+    /// Panics on other columns, since the reader gives each the type that was asked for.
     pub fn numbers(&self) -> &Numbers {
-        let Self::Numbers(numbers) = self else { panic!("the column was read as text") };
+        let Self::Numbers(numbers) = self else { panic!("the column was not read as numbers") };
         numbers
     }
 
-    /// Panics on numbers, likewise.
+    /// Panics on other columns, likewise.
     pub fn text(&self) -> &Text {
-        let Self::Text(text) = self else { panic!("the column was read as numbers") };
+        let Self::Text(text) = self else { panic!("the column was not read as text") };
         text
+    }
+
+    /// Reads each distinct cell once.
+    pub(super) fn of_text(text: Text, parse: &Parse, dialect: &Dialect, place: &Place) -> Self {
+        if matches!(parse, Parse::Text | Parse::Verbatim) {
+            return Self::Text(text);
+        }
+        let mut numbers = Numbers::default();
+        let mut distinct = Vec::new();
+        for cell in &text.levels {
+            distinct.push(numbers.read_cell(cell, parse, dialect).ok_or_else(|| Arc::<str>::from(cell.as_str())));
+        }
+        for (&code, &number) in text.codes.iter().zip(&place.numbers) {
+            numbers.values.push(*distinct[code as usize].as_ref().unwrap_or(&f64::NAN));
+            if let Err(cell) = &distinct[code as usize] {
+                numbers.strays.push((number, cell.clone()));
+            }
+        }
+        Self::Numbers(numbers)
+    }
+
+    /// A copy of some rows. Text keeps all its levels, and numbers all their strays.
+    fn select(&mut self, rows: &[usize]) {
+        fn selected<T: Copy>(values: &[T], rows: &[usize], width: usize) -> Vec<T> {
+            rows.iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
+        }
+        match self {
+            Self::Numbers(numbers) => numbers.values = rows.iter().map(|&row| numbers.values[row]).collect(),
+            Self::Text(text) => text.codes = rows.iter().map(|&row| text.codes[row]).collect(),
+            Self::Vectors(dense) => {
+                let width = dense.columns;
+                *dense = with_values!(&dense.values, values => {
+                    Dense::new(selected(values, rows, width), rows.len(), width, Order::RowMajor)
+                });
+            }
+            Self::Stored(array) => {
+                let rows = arrow_array::UInt64Array::from_iter_values(rows.iter().map(|&row| row as u64));
+                *array = arrow_select::take::take(array, &rows, None).expect("rows of the array");
+            }
+        }
+    }
+
+    fn slice(&self, rows: Range<usize>, numbers: &[u64]) -> Self {
+        match self {
+            Self::Numbers(all) => {
+                let first = all.strays.partition_point(|(number, _)| *number < numbers[0]);
+                let end = all.strays.partition_point(|(number, _)| *number <= numbers[numbers.len() - 1]);
+                Self::Numbers(Numbers {
+                    values: all.values[rows].to_vec(),
+                    strays: all.strays[first..end].to_vec(),
+                    ..*all
+                })
+            }
+            Self::Text(all) => {
+                let mut used = IndexSet::<u32, foldhash::fast::RandomState>::default();
+                let codes = all.codes[rows].iter().map(|&code| used.insert_full(code).0 as u32).collect();
+                Self::Text(Text { codes, levels: used.iter().map(|&code| all.levels[code as usize].clone()).collect() })
+            }
+            Self::Vectors(all) => {
+                let values = all.values.slice(rows.start * all.columns..rows.end * all.columns);
+                Self::Vectors(Dense::new(values, rows.len(), all.columns, Order::RowMajor))
+            }
+            Self::Stored(all) => Self::Stored(all.slice(rows.start, rows.len())),
+        }
     }
 }
 
 impl Numbers {
-    /// The value of a cell in any spelling. Notes what is unusual about it.
-    pub fn read_cell(&mut self, row: usize, text: &str, parse: &Parse, style: &Style) -> f64 {
-        let cell = match parse {
-            Parse::Date(format) => format.days(text).map_or_else(
-                || if style.classify(text) == Cell::Missing { Cell::Missing } else { Cell::Word },
-                Cell::Plain,
-            ),
-            _ => style.classify(text),
+    /// The value of a cell in any spelling, NaN for a gap, or `None` for a stray. Notes what is unusual about it.
+    pub(super) fn read_cell(&mut self, text: &str, parse: &Parse, dialect: &Dialect) -> Option<f64> {
+        let special = match parse {
+            Parse::Date(format) => format.days_or_iso(text),
+            Parse::Flag => number::truth(text).map(f64::from),
+            _ => None,
         };
-        match cell {
-            Cell::Plain(value) => value,
-            Cell::Formatted(value) => {
-                self.formatted.get_or_insert_with(|| text.into());
-                value
-            }
-            Cell::Missing => f64::NAN,
-            Cell::Infinite | Cell::Word => {
-                self.stray.get_or_insert_with(|| (row as u64, text.into()));
-                f64::NAN
+        if special.is_some() && !dialect.is_token(text) {
+            return special;
+        }
+        let cell = dialect.classify(text);
+        self.is_formatted |= matches!(cell, Cell::Formatted(_));
+        self.has_codes |= matches!(cell, Cell::Code(_));
+        match (cell, parse) {
+            (Cell::Missing, _) => Some(f64::NAN),
+            (_, Parse::Date(_)) => None,
+            _ => cell.value(),
+        }
+    }
+
+    /// Makes gaps of these values.
+    pub(super) fn blank_out(&mut self, missing_values: &[f64]) {
+        for missing in missing_values {
+            for value in &mut self.values {
+                *value = if value == missing { f64::NAN } else { *value };
             }
         }
     }
@@ -178,52 +273,44 @@ impl Text {
 
 impl Batch {
     /// Joins columns that have one entry for each row of `place`.
-    pub fn new(mut columns: Vec<Column>, plan: &[(usize, Parse)], place: Place) -> Self {
+    pub(super) fn new(mut columns: Vec<Column>, plan: &[(usize, Parse)], place: Place) -> Self {
         for pair in columns.iter_mut().zip(plan) {
-            match pair {
-                (Column::Numbers(Numbers { stray: Some((row, _)), .. }), _) => *row = place.numbers[*row as usize],
-                (Column::Text(text), (_, Parse::Text)) => *text = std::mem::take(text).tidied(),
-                _ => {}
+            if let (Column::Text(text), (_, Parse::Text)) = pair {
+                *text = std::mem::take(text).tidied();
             }
         }
-        Self { rows: place.numbers.len(), columns, place }
+        Self { rows: place.numbers.len(), columns, place, set_aside: Vec::new() }
     }
 
-    /// A copy of some rows. It has only their levels, and no stray that comes after them.
-    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+    /// A copy of some rows, of which there must be one. It has only their levels and their strays.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
         let numbers = self.place.numbers[rows.clone()].to_vec();
-        let slice = |column: &Column| match column {
-            Column::Numbers(all) => Column::Numbers(Numbers {
-                values: all.values[rows.clone()].to_vec(),
-                stray: all.stray.clone().filter(|(line, _)| numbers.last().is_some_and(|last| line <= last)),
-                formatted: all.formatted.clone(),
-            }),
-            Column::Text(all) => {
-                let mut used = IndexSet::<u32, foldhash::fast::RandomState>::default();
-                let codes = all.codes[rows.clone()].iter().map(|&code| used.insert_full(code).0 as u32).collect();
-                Column::Text(Text {
-                    codes,
-                    levels: used.iter().map(|&code| all.levels[code as usize].clone()).collect(),
-                })
-            }
-        };
-        let columns = self.columns.iter().map(slice).collect();
-        Self { rows: rows.len(), columns, place: Place { file: self.place.file.clone(), numbers, ..self.place } }
+        Self {
+            rows: rows.len(),
+            columns: self.columns.iter().map(|column| column.slice(rows.clone(), &numbers)).collect(),
+            place: Place { file: self.place.file.clone(), numbers, ..self.place },
+            set_aside: self.set_aside.get(rows).unwrap_or_default().to_vec(),
+        }
     }
 
-    /// Keeps the rows that are marked.
-    pub fn retain(&mut self, keep: &[bool]) {
-        fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {
-            let mut keep = keep.iter();
-            values.retain(|_| keep.next() == Some(&true));
+    /// Removes the rows that are marked, and returns their number. Levels and strays stay listed.
+    pub fn remove(&mut self, marks: &[bool]) -> usize {
+        if !marks.contains(&true) {
+            return 0;
         }
+        let rows = Vec::from_iter((0..self.rows).filter(|&row| !marks[row]));
         for column in &mut self.columns {
-            match column {
-                Column::Numbers(numbers) => retain(&mut numbers.values, keep),
-                Column::Text(text) => retain(&mut text.codes, keep),
-            }
+            column.select(&rows);
         }
-        retain(&mut self.place.numbers, keep);
-        self.rows = self.place.numbers.len();
+        self.place.numbers = rows.iter().map(|&row| self.place.numbers[row]).collect();
+        self.set_aside = rows.iter().filter_map(|&row| self.set_aside.get(row)).copied().collect();
+        self.rows = rows.len();
+        marks.len() - rows.len()
+    }
+
+    /// Removes the rows that a split has given to its other side, and returns their number.
+    pub fn remove_set_aside(&mut self) -> usize {
+        let marks = std::mem::take(&mut self.set_aside);
+        self.remove(&marks)
     }
 }

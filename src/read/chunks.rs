@@ -18,6 +18,15 @@ pub struct Chunk {
     pub bytes: Vec<u8>,
     /// The number of the first line, from 1.
     pub first_line: u64,
+    is_last: bool,
+}
+
+impl Chunk {
+    /// A file may end in blank lines and, from old Windows programs, in Ctrl-Z.
+    pub fn without_final_blank_lines(&self) -> &[u8] {
+        let is_filler = |byte: &&u8| self.is_last && matches!(byte, b'\n' | b'\r' | 0x1a);
+        &self.bytes[..self.bytes.len() - self.bytes.iter().rev().take_while(is_filler).count()]
+    }
 }
 
 pub struct Chunks<'a, Cut> {
@@ -72,7 +81,7 @@ impl<'a, Cut: Fn(&[u8]) -> Option<usize>> Chunks<'a, Cut> {
         }
         let first_line = self.line;
         self.line += count_lines(&bytes);
-        Ok(Chunk { bytes, first_line })
+        Ok(Chunk { bytes, first_line, is_last: self.reader.is_none() })
     }
 }
 

@@ -27,8 +27,14 @@ pub const DATE_FORMATS: [&str; 22] = [
     "%B %d %Y",
     "%A, %B %d, %Y",
     "%A, %d %B %Y",
-    "%H:%M",
+    TIME_OF_DAY,
 ];
+const TIME_OF_DAY: &str = "%H:%M";
+
+/// The date and time, to the nearest millisecond, of some days since 1970.
+pub fn instant(days: f64) -> Option<chrono::NaiveDateTime> {
+    chrono::DateTime::from_timestamp_millis((days * 86_400e3).round() as i64).map(|at| at.naive_utc())
+}
 
 /// A compiled `strftime` pattern.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -59,6 +65,40 @@ impl DateFormat {
         Some(Self { pattern: pattern.into(), items: StrftimeItems::new(pattern).parse_to_owned().ok()? })
     }
 
+    /// The same, for a pattern that the user gave.
+    pub fn given(pattern: &str) -> crate::Result<Self> {
+        let invalid = || format!("{} is not a date format. An example is %d/%m/%Y", crate::error::quoted(pattern));
+        Self::new(pattern).ok_or_else(|| crate::Error::Usage(invalid()))
+    }
+
+    /// Year, month and day, as typed formats and most programs write them.
+    pub fn iso() -> &'static Self {
+        static ISO: LazyLock<DateFormat> = LazyLock::new(|| DateFormat::new(DATE_FORMATS[0]).expect("a pattern"));
+        &ISO
+    }
+
+    /// A time of day alone.
+    pub fn time_of_day() -> Self {
+        Self::new(TIME_OF_DAY).expect("a pattern")
+    }
+
+    /// One spelling for an instant that this pattern gave: ISO's, without what is zero or absent.
+    pub fn spell(&self, days: f64) -> Option<String> {
+        let instant = instant(days)?;
+        Some(if self.pattern == TIME_OF_DAY && (0.0..1.0).contains(&days) {
+            instant.time().to_string()
+        } else if instant.time() == NaiveTime::MIN {
+            instant.date().to_string()
+        } else {
+            instant.to_string()
+        })
+    }
+
+    /// An ISO date has only one meaning, so it is taken wherever the pattern does not fit.
+    pub fn days_or_iso(&self, text: &str) -> Option<f64> {
+        self.days(text).or_else(|| Self::iso().days(text))
+    }
+
     /// Days since 1970-01-01 in UTC. A time without a date is a fraction of a day.
     pub fn days(&self, text: &str) -> Option<f64> {
         static TIMES: LazyLock<[Vec<Item>; 5]> = LazyLock::new(|| {
@@ -67,7 +107,7 @@ impl DateFormat {
         });
         let mut parsed = Parsed::new();
         let mut rest = text;
-        if self.pattern != "%H:%M" {
+        if self.pattern != TIME_OF_DAY {
             rest = chrono::format::parse_and_remainder(&mut parsed, text, self.items.iter()).ok()?;
             rest = rest.strip_prefix(['T', ',']).unwrap_or(rest).trim_start();
         }
@@ -90,7 +130,11 @@ impl DateFormat {
         let date =
             has_date.then(|| parsed.to_naive_date().ok().filter(|_| parsed.year().is_none_or(|year| year >= 1000)));
         let days = date.map_or(Some(0), |date| Some(date?.to_epoch_days()))?;
-        let time = if has_date && parsed.minute().is_none() { NaiveTime::MIN } else { parsed.to_naive_time().ok()? };
+        let has_hour = parsed.hour_mod_12().is_some();
+        if has_hour && parsed.minute().is_none() {
+            parsed.set_minute(0).ok()?;
+        }
+        let time = if has_date && !has_hour { NaiveTime::MIN } else { parsed.to_naive_time().ok()? };
         let seconds = f64::from(time.num_seconds_from_midnight()) + f64::from(time.nanosecond()) * 1e-9;
         Some(f64::from(days) + (seconds - f64::from(parsed.offset().unwrap_or(0))) / 86_400.0)
     }

@@ -24,41 +24,7 @@ enum Origin {
 
 type Reader = Box<dyn Read + Send>;
 
-/// The files that these paths stand for. A folder gives its parts in order of name, but for hidden and empty ones.
-pub fn expand(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        if !path.is_dir() {
-            files.push(path.into());
-            continue;
-        }
-        let is_shown = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['.', '_'])
-        };
-        let before = files.len();
-        for entry in
-            walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
-        {
-            let (facts, entry) = entry
-                .and_then(|entry| Ok((entry.metadata()?, entry)))
-                .map_err(|error| Error::io(path)(error.into()))?;
-            files.extend((facts.is_file() && facts.len() > 0).then(|| entry.into_path()));
-        }
-        if files.len() == before {
-            bad_input!("the folder {} has no data files", printable(&path.to_string_lossy()));
-        }
-    }
-    Ok(files)
-}
-
 impl DataFile {
-    pub fn open_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Self>> {
-        if paths.is_empty() {
-            return Err(Error::Usage("no data file was given".into()));
-        }
-        expand(paths)?.iter().map(|path| Self::open(path)).collect()
-    }
-
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
@@ -139,7 +105,7 @@ impl DataFile {
             }
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
             [b'P', b'K', 3, 4, ..] => Format::Npz,
-            _ if super::libsvm::is_libsvm(&self.start_of(self.text(options)?, 1 << 14)?) => Format::Libsvm,
+            _ if super::libsvm::is_libsvm(&self.start_of(self.text(options.encoding)?, 1 << 14)?) => Format::Libsvm,
             _ => Format::Csv,
         })
     }
@@ -155,9 +121,9 @@ impl DataFile {
     }
 
     /// The content as UTF-8, from its start.
-    pub fn text(&self, options: &ReadOptions) -> Result<Reader> {
+    pub fn text(&self, encoding: Option<&'static encoding_rs::Encoding>) -> Result<Reader> {
         let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-        decoder.encoding(options.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+        decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
         Ok(Box::new(decoder.build(self.content().map_err(|error| self.fault(error))?.0)))
     }
 }

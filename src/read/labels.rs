@@ -1,5 +1,6 @@
 //! The labels that go with an array.
 
+use super::dialect::{USUAL_GAPS, is_one_of};
 use super::file::DataFile;
 use super::npy::{Npy, with_numbers};
 use super::{Format, ReadOptions, TextBuilder};
@@ -33,10 +34,9 @@ impl Labels {
             Self::from_npy(&Npy::parse(&file.name, file.map()?)?)?
         } else {
             let mut text = String::new();
-            file.text(&ReadOptions::default())?.read_to_string(&mut text).map_err(|error| file.fault(error))?;
+            file.text(None)?.read_to_string(&mut text).map_err(|error| file.fault(error))?;
             let labels = Self::from_names(&file.name, text.trim_end().lines().map(str::trim))?;
-            let is_gap =
-                Vec::from_iter(labels.names.iter().map(|name| super::number::Style::default().is_missing(name)));
+            let is_gap = Vec::from_iter(labels.names.iter().map(|name| is_one_of(&USUAL_GAPS, name)));
             if let Some(row) = labels.codes.iter().position(|&code| is_gap[code as usize]) {
                 bad_input!("{}, line {}: the label is missing. Give it a class, or remove the row", file.name, row + 1);
             }

@@ -15,8 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 /// Files of LIBSVM text.
 #[derive(Clone)]
 pub struct Libsvm {
-    pub(super) files: Arc<[DataFile]>,
-    pub(super) options: ReadOptions,
+    files: Arc<[DataFile]>,
+    options: ReadOptions,
+    pub(super) note: Option<String>,
     /// What is to be done to the rows' weights, once their number is known.
     pub(super) reweighings: Vec<Reweigh>,
 }
@@ -53,6 +54,38 @@ pub fn is_libsvm(head: &[u8]) -> bool {
 }
 
 impl Libsvm {
+    pub(super) fn new(files: Vec<DataFile>, options: &ReadOptions) -> Self {
+        Self { files: files.into(), options: options.clone(), note: None, reweighings: Vec::new() }
+    }
+
+    /// The index of the first feature, if the user has given it.
+    pub fn given_first_index(&self) -> Option<u32> {
+        self.options.first_index
+    }
+
+    /// The index of the first of this many features. Index 0 shows that it is 0, and the index `features` that it is 1.
+    pub fn first_index_of(&self, features: usize) -> Result<u32> {
+        for job in self.jobs() {
+            let mut found = None;
+            job?(&mut |rows| {
+                let sparse = rows.part.sparse.expect("sparse rows");
+                if sparse.indices().contains(&0) {
+                    found = Some(0);
+                } else if sparse.width() == features + 1 {
+                    found = Some(1);
+                }
+                Ok(())
+            })?;
+            if let Some(first_index) = found {
+                return Ok(first_index);
+            }
+        }
+        bad_input!(
+            "{} does not show whether its {features} features count from 0 or from 1, and the model was not trained on LIBSVM text. Say which with --first-index",
+            self.files[0].name
+        )
+    }
+
     /// The size of its files.
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(DataFile::bytes).sum()
@@ -68,7 +101,7 @@ impl Libsvm {
         Box::new(self.files.iter().flat_map(|file| -> Jobs<'_, LibsvmRows> {
             let job =
                 move |chunk: Chunk| -> Job<'_, LibsvmRows> { Box::new(move |emit| emit(parse(&file.name, &chunk)?)) };
-            match file.text(&self.options).and_then(|text| Chunks::new(file, text, (0, 1), after_last_line)) {
+            match file.text(self.options.encoding).and_then(|text| Chunks::new(file, text, (0, 1), after_last_line)) {
                 Ok(chunks) => Box::new(chunks.map(move |chunk| chunk.map(job))),
                 Err(error) => Box::new(std::iter::once(Err(error))),
             }
@@ -111,15 +144,19 @@ impl Libsvm {
             early.into_iter().try_for_each(|index| narrow(&mut parts[index]))?;
         }
         let all = || parts.iter().filter_map(|part| part.sparse.as_ref());
-        let first_index = u32::from(!has_zero.into_inner());
+        let has_zero = has_zero.into_inner();
+        let first_index = self.options.first_index.unwrap_or(u32::from(!has_zero));
+        if first_index > u32::from(!has_zero) {
+            bad_input!("--first-index is {first_index}, but it can only be 0 or 1, and must be 0 where index 0 occurs");
+        }
         let columns = all().map(Sparse::width).max().unwrap_or(0).saturating_sub(first_index as usize);
         let labels = Some(Labels { names: names.into_iter().collect(), codes: codes.into() });
-        let array = Array { parts, columns, first_index: Some(first_index), labels, weights: None };
+        let array = Array { parts, columns, first_index: Some(first_index), labels, weights: None, note: None };
         self.reweighings.iter().try_fold(array, |array, reweigh| reweigh(array))
     }
 }
 
-fn parse(name: &str, Chunk { bytes, first_line }: &Chunk) -> Result<LibsvmRows> {
+fn parse(name: &str, Chunk { bytes, first_line, .. }: &Chunk) -> Result<LibsvmRows> {
     let (mut starts, mut indices, mut values) =
         (vec![0], Vec::with_capacity(bytes.len() / 8), Vec::with_capacity(bytes.len() / 8));
     let (mut labels, mut lines) = (TextBuilder::default(), Vec::new());

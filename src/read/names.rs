@@ -1,8 +1,7 @@
 //! The names of a table's columns.
 
 use super::batch::tidy;
-use crate::error::{bad_input, listed};
-use crate::{Error, Result};
+use crate::Error;
 use foldhash::HashMap;
 use std::cell::OnceCell;
 
@@ -44,22 +43,6 @@ impl<'a> NameIndex<'a> {
             folded
         });
         *folded.get(&fold(name))?
-    }
-}
-
-/// Where each column of the first file is in another. Both are given as (file name, column names).
-pub fn align(first: (&str, &[String]), other: (&str, &[String])) -> Result<Vec<usize>> {
-    let index = NameIndex::new(other.1);
-    let positions: Option<Vec<usize>> = first.1.iter().map(|name| index.exact(name)).collect();
-    match positions.filter(|positions| positions.len() == other.1.len()) {
-        Some(positions) => Ok(positions),
-        None => bad_input!(
-            "{} has the columns {}, but {} has {}. All parts need the same",
-            other.0,
-            listed(other.1),
-            first.0,
-            listed(first.1)
-        ),
     }
 }
 

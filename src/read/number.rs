@@ -1,7 +1,8 @@
 //! Numbers as programs print them, and as spreadsheets format them.
 
 /// The mark between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Decimal {
     /// 1,234.5
     #[default]
@@ -24,15 +25,6 @@ impl Decimal {
     }
 }
 
-/// How one file writes numbers.
-#[derive(Clone, Debug, Default)]
-pub struct Style {
-    /// The decimal mark.
-    pub decimal: Decimal,
-    /// The user's spellings of a missing value.
-    pub missing_tokens: Vec<String>,
-}
-
 /// What a cell holds, if its column is numeric.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
@@ -40,6 +32,8 @@ pub enum Cell {
     Plain(f64),
     /// A finite number with thousands separators, a currency sign, a percent sign or brackets.
     Formatted(f64),
+    /// Digits that may be a code: `007`, or `1935-`, which accounts write for −1935.
+    Code(f64),
     /// A gap.
     Missing,
     /// An infinity.
@@ -51,39 +45,49 @@ pub enum Cell {
 impl Cell {
     /// The number, if it is one.
     pub fn value(self) -> Option<f64> {
-        if let Self::Plain(value) | Self::Formatted(value) = self { Some(value) } else { None }
+        if let Self::Plain(value) | Self::Formatted(value) | Self::Code(value) = self { Some(value) } else { None }
     }
 }
 
-const MISSING: [&str; 12] = ["", "na", "n/a", "n.a.", "nan", "-nan", "null", "?", "#n/a", "#na", "<na>", "\\n"];
-/// These mean a gap among numbers, but can be the name of a class.
-const MISSING_AMONG_NUMBERS: [&str; 8] = ["none", "nil", "nat", ".", "-", "--", "–", "—"];
+/// False and true, as programs and spreadsheets in several languages write them.
+const TRUTHS: [[&str; 2]; 7] = [
+    ["false", "true"],
+    ["f", "t"],
+    ["falsch", "wahr"],
+    ["faux", "vrai"],
+    ["falso", "verdadero"],
+    ["falso", "vero"],
+    ["onwaar", "waar"],
+];
 const CURRENCIES: [&str; 18] =
     ["US$", "R$", "A$", "C$", "$", "€", "£", "¥", "₹", "₩", "₽", "₺", "USD", "EUR", "GBP", "CHF", "kr", "zł"];
 
-impl Style {
-    /// Whether a cell means a gap even among words.
-    pub fn is_missing(&self, text: &str) -> bool {
-        MISSING.iter().any(|token| token.eq_ignore_ascii_case(text))
-            || self.missing_tokens.iter().any(|token| token == text)
-    }
+/// The value of a word for true or false, in any letter case.
+pub fn truth(text: &str) -> Option<bool> {
+    let position = |pair: &[&str; 2]| pair.iter().position(|word| word.eq_ignore_ascii_case(text));
+    TRUTHS.iter().find_map(position).map(|position| position == 1)
+}
 
-    /// Reads a cell.
-    pub fn classify(&self, text: &str) -> Cell {
-        let text = text.trim();
-        if self.is_missing(text) || MISSING_AMONG_NUMBERS.iter().any(|token| token.eq_ignore_ascii_case(text)) {
-            return Cell::Missing;
-        }
-        parse(text, self.decimal)
-    }
+/// Whether a cell is digits with a zero in front, such as `007`.
+pub fn is_padded(cell: &[u8]) -> bool {
+    cell.len() > 1 && cell[0] == b'0' && cell.iter().all(u8::is_ascii_digit)
 }
 
 /// Reads a cell that is not missing.
 pub fn parse(text: &str, decimal: Decimal) -> Cell {
-    match plain(text.as_bytes(), decimal).map(Cell::Plain).or_else(|| formatted(text, decimal).map(Cell::Formatted)) {
-        Some(cell) if cell.value().is_some_and(f64::is_finite) => cell,
-        Some(cell) if cell.value().is_some_and(f64::is_infinite) => Cell::Infinite,
-        _ => Cell::Word,
+    let plain = plain(text.as_bytes(), decimal);
+    let Some(value) = plain.or_else(|| formatted(text, decimal)).filter(|value| !value.is_nan()) else {
+        return Cell::Word;
+    };
+    let is_period = text.strip_suffix('-').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+    if value.is_infinite() {
+        Cell::Infinite
+    } else if is_period || is_padded(text.as_bytes()) {
+        Cell::Code(value)
+    } else if plain.is_some() {
+        Cell::Plain(value)
+    } else {
+        Cell::Formatted(value)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a user may say about how to read a file.
 
-use super::Decimal;
+use super::{Decimal, Dialect};
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -42,4 +42,18 @@ pub struct ReadOptions {
     pub missing_tokens: Vec<String>,
     /// The names that a model will look for, or none if it was trained without a header. They settle whether there is one.
     pub expected_names: Option<Vec<String>>,
+    /// The index of the first feature in LIBSVM text: 0 or 1.
+    pub first_index: Option<u32>,
+    /// [`Model::read_options`](crate::Model::read_options) sets it.
+    #[doc(hidden)]
+    pub trained: Option<Trained>,
+}
+
+/// How a model's training data wrote its numbers.
+#[derive(Clone, Debug)]
+pub struct Trained {
+    /// The dialect of that data.
+    pub dialect: Dialect,
+    /// The columns that held numbers, if they had names.
+    pub numeric_columns: Option<Vec<String>>,
 }

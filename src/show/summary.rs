@@ -99,7 +99,8 @@ pub fn describe_penalty(model: &Model) -> String {
         penalty.standardize.then(|| "standardised".into()),
         penalty.columns.as_ref().map(|columns| format!("on {}", crate::error::counted(columns.len(), "feature"))),
         model.path.as_ref().map(|path| {
-            format!("chosen by {} folds (held-out log loss {:.6})", path.folds, path.log_loss[path.chosen])
+            let judge = if path.folds == 1 { "validation data".into() } else { format!("{} folds", path.folds) };
+            format!("chosen by {judge} (held-out log loss {:.6})", path.log_loss[path.chosen])
         }),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -136,12 +136,13 @@ pub struct Progress {
 }
 
 /// Why the solver stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// The optimum was reached, within the tolerance.
     Converged,
     /// The steps ran out first.
+    #[default]
     MaxIter,
     /// No step helped, yet the optimum could not be confirmed.
     Stalled,

@@ -4,6 +4,7 @@ use super::{BatchOutcomes, Outcomes};
 use crate::model::{Ask, Model, Scored};
 use crate::{Result, Source};
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// A model's performance on labelled data. Rows count by their weights.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +23,37 @@ pub struct Metrics {
     /// What only two classes have.
     #[serde(flatten)]
     pub binary: Option<BinaryMetrics>,
+    /// What only more classes have.
+    #[serde(flatten)]
+    pub many: Option<ManyClassMetrics>,
+    /// The rows with a level or a gap that training did not have, by column.
+    pub unseen: BTreeMap<String, usize>,
+}
+
+/// Measures over more than two classes.
+#[derive(Clone, Debug, Serialize)]
+pub struct ManyClassMetrics {
+    /// The mean F1 of the classes that occur or are predicted.
+    pub macro_f1: f64,
+    /// How many of a row's likeliest classes `top_k_accuracy` looks at.
+    pub top_k: usize,
+    /// The share of rows whose class is among those.
+    pub top_k_accuracy: f64,
+    /// Each class against all others.
+    pub by_class: BTreeMap<String, ClassMetrics>,
+}
+
+/// Measures of one class. One that would divide by zero is `None`.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ClassMetrics {
+    /// The share of its predictions that are right.
+    pub precision: Option<f64>,
+    /// The share of its rows that are found.
+    pub recall: Option<f64>,
+    /// The harmonic mean of the two.
+    pub f1: Option<f64>,
+    /// The weight of its rows.
+    pub support: f64,
 }
 
 /// Measures of the positive class. One that would divide by zero is `None`.
@@ -31,11 +63,15 @@ pub struct BinaryMetrics {
     pub auc: Option<f64>,
     /// The precision at each threshold, weighted by the recall that it adds.
     pub average_precision: Option<f64>,
-    /// At p ≥ 0.5.
+    /// Kolmogorov and Smirnov's statistic: the largest gap between the two classes' distributions of p.
+    pub ks: Option<f64>,
+    /// The positive class is predicted from this p up.
+    pub threshold: f64,
+    /// At the threshold.
     pub precision: Option<f64>,
-    /// At p ≥ 0.5.
+    /// At the threshold.
     pub recall: Option<f64>,
-    /// At p ≥ 0.5.
+    /// At the threshold.
     pub f1: Option<f64>,
     /// The mean of (p − y)².
     pub brier: f64,
@@ -57,10 +93,12 @@ impl Model {
     /// The same, with notes for the user.
     #[doc(hidden)]
     pub fn measure(&self, source: &Source, ask: &Ask) -> Result<(Metrics, Vec<String>)> {
-        let (mut all, ask) = (Outcomes::new(&self.classes, ask.memory), Ask { labels: true, ..ask.clone() });
+        ask.check(self)?;
+        let ask = Ask { labels: true, ..ask.clone() };
+        let mut all = Outcomes::new(&self.classes, &ask);
         let of_batch =
-            |scored: Scored| BatchOutcomes::of(&scored, &self.probabilities(&scored.logits), self.classes.len());
-        let notes = self.score(source, &ask, of_batch, |batch| all.add(batch))?;
-        Ok((all.metrics()?, notes))
+            |scored: Scored| BatchOutcomes::of(&scored, &self.probabilities(&scored.logits), self.classes.len(), &ask);
+        let remarks = self.score(source, &ask, of_batch, |batch| all.add(batch))?;
+        Ok((all.metrics(remarks.unseen)?, remarks.notes))
     }
 }

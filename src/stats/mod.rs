@@ -7,5 +7,5 @@ mod outcomes;
 
 pub use covariance::Covariance;
 pub use inference::{Estimate, Goodness};
-pub use metrics::{BinaryMetrics, Metrics};
+pub use metrics::{BinaryMetrics, ClassMetrics, ManyClassMetrics, Metrics};
 pub use outcomes::{BatchOutcomes, Outcomes};

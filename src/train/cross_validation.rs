@@ -1,9 +1,9 @@
-//! Chooses λ by the held-out log loss of stratified folds, along a warm-started path.
+//! Chooses λ by the held-out log loss of stratified folds or of validation data, along a warm-started path.
 
 use super::fold::Fold;
 use super::row_space::RowSpace;
 use super::setup::{Setup, penalty_scale};
-use super::{Penalty, Task};
+use super::{Penalty, Task, validation};
 use crate::engine::Engine;
 use crate::engine::folds::{Share, fit_together};
 use crate::engine::refill::Refilled;
@@ -11,12 +11,14 @@ use crate::error::{counted, listed};
 use crate::matrix::{Matrix, Shape};
 use crate::model::{Path, PathFeature};
 use crate::solve::{self, Settings, Status, Waypoint};
-use crate::{Result, linalg, random};
+use crate::{Result, Source, linalg, random};
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 const PATH_LENGTH: usize = 20;
+/// Validation data is read once for this many values of λ.
+const FITS_PER_READ: usize = 4;
 /// The model keeps the path of this many coefficients.
 const KEPT_COEFFICIENTS: usize = 30;
 /// Held-out losses are compared, not published, so the folds need less precision than the final fit.
@@ -44,10 +46,15 @@ struct FoldPath {
 
 /// The values of λ to try, from the largest down, if the options ask for cross-validation.
 pub fn lambdas(task: Task, setup: &Setup) -> Result<Option<Vec<f64>>> {
-    let Penalty::CrossValidated { candidates, .. } = &task.options.penalty else { return Ok(None) };
     let total = task.engine.shape().weight();
-    let mut lambdas =
-        if candidates.is_empty() { grid(task, setup)? } else { candidates.iter().map(|c| 1.0 / (c * total)).collect() };
+    let mut lambdas = match &task.options.penalty {
+        Penalty::CrossValidated { candidates, .. } | Penalty::Lambdas { candidates, .. } if candidates.is_empty() => {
+            grid(task, setup)?
+        }
+        Penalty::CrossValidated { candidates, .. } => candidates.iter().map(|c| 1.0 / (c * total)).collect(),
+        Penalty::Lambdas { candidates, .. } => candidates.clone(),
+        _ => return Ok(None),
+    };
     lambdas.sort_by(|a, b| b.total_cmp(a));
     Ok(Some(lambdas))
 }
@@ -66,7 +73,10 @@ pub fn choose(
     (engine, space): (&dyn Engine, Option<&RowSpace>),
     lambdas: &[f64],
 ) -> Result<Vec<f64>> {
-    let (mut fold_paths, reads) = follow_paths(task, setup, (engine, space), lambdas)?;
+    let (mut fold_paths, reads) = match &task.options.validation {
+        Some(data) => follow_validated_path(task, setup, (engine, space), lambdas, data)?,
+        None => follow_paths(task, setup, (engine, space), lambdas)?,
+    };
     let mut all_rows = fold_paths.pop().expect("the fit on all rows").coefficients;
     let mut path = compare_folds(&fold_paths, engine.shape().weight(), &lambdas[..all_rows.len()]);
     report_failures(setup, &fold_paths, path.chosen);
@@ -94,6 +104,39 @@ fn narrowed(theta: &[f64]) -> Vec<f32> {
     theta.iter().map(|&w| w as f32).collect()
 }
 
+/// As [`follow_paths`], with the validation data for the only fold.
+fn follow_validated_path(
+    task: Task,
+    setup: &Setup,
+    (engine, space): (&dyn Engine, Option<&RowSpace>),
+    lambdas: &[f64],
+    data: &Source,
+) -> Result<(Vec<FoldPath>, f64)> {
+    let scores_all = task.options.penalty.choice().is_some_and(|(_, candidates)| !candidates.is_empty());
+    let problem = space.map_or(&setup.problem, |space| &space.problem);
+    let settings = Settings { tolerance: FOLD_TOLERANCE, progress: &|_| {}, ..task.newton_settings() };
+    let share = Share { engine, held_out: None, shape: engine.shape().clone() };
+    let (mut paths, reads) = fit_together(vec![share], settings.cancel, |member, _| {
+        let mut held_out = FoldPath::default();
+        let mut all_rows = FoldPath::default();
+        let mut waiting = Vec::new();
+        solve::follow_path(member, problem, lambdas, settings, |Waypoint { coefficients, status, .. }| {
+            held_out.statuses.push(status);
+            all_rows.coefficients.push(narrowed(coefficients));
+            waiting.push(space.map_or_else(|| coefficients.to_vec(), |space| space.expand(coefficients)));
+            if waiting.len() == FITS_PER_READ || held_out.statuses.len() == lambdas.len() {
+                let (weight, losses) = validation::losses(task, setup, data, std::mem::take(&mut waiting))?;
+                held_out.held_out_weight = weight;
+                held_out.held_out_losses.extend(losses);
+            }
+            let is_done = !scores_all && has_turned(&held_out.held_out_losses);
+            Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(vec![held_out, all_rows])
+    })?;
+    Ok((paths.remove(0), reads))
+}
+
 /// The path of each fold and, last, of all rows. Also the reads that they took.
 fn follow_paths(
     task: Task,
@@ -101,7 +144,8 @@ fn follow_paths(
     (engine, space): (&dyn Engine, Option<&RowSpace>),
     lambdas: &[f64],
 ) -> Result<(Vec<FoldPath>, f64)> {
-    let Penalty::CrossValidated { folds, ref candidates } = task.options.penalty else { panic!("there are no folds") };
+    let (folds, candidates) = task.options.penalty.choice().expect("a choice");
+    let are_values_of_c = !candidates.is_empty() && matches!(task.options.penalty, Penalty::CrossValidated { .. });
     let matrix = &task.encoded.matrix;
     let shapes = Vec::from_iter((0..folds as u8).map(|fold| matrix.shape_without(Some(fold))));
     note_classes_never_held_out(task, setup, &shapes);
@@ -140,7 +184,7 @@ fn follow_paths(
         let mut path = FoldPath { held_out_weight: total - member.shape().weight(), ..FoldPath::default() };
         let mut of_all_folds = Vec::new();
         // A given C is a strength for each row's loss, so it means a larger λ on fewer rows.
-        let growth = if candidates.is_empty() { 1.0 } else { total / member.shape().weight() };
+        let growth = if are_values_of_c { total / member.shape().weight() } else { 1.0 };
         let lambdas: Vec<f64> = lambdas.iter().map(|lambda| growth * lambda).collect();
         solve::follow_path(engine, problem, &lambdas, settings, |Waypoint { coefficients, held_out_loss, status }| {
             path.held_out_losses.push(held_out_loss);

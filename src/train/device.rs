@@ -13,7 +13,8 @@ use crate::read::Source;
 use std::sync::Arc;
 
 /// A device.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub enum Device {
     /// Whichever should finish first, start-up and upload included. Never a software adapter.
     #[default]
@@ -26,6 +27,14 @@ pub enum Device {
     Gpus(Vec<usize>),
     /// The plain f64 formulas, on one core.
     Reference,
+}
+
+impl TryFrom<String> for Device {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
 }
 
 impl std::str::FromStr for Device {

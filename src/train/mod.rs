@@ -11,9 +11,10 @@ mod result;
 mod row_space;
 mod setup;
 mod solving;
+mod validation;
 
 pub use device::Device;
-pub use options::{Method, Options, Penalty};
+pub use options::{DEFAULT_FOLDS, Method, Options, Penalty};
 
 use crate::encode::{self, Encoded};
 use crate::engine::sieve::Sieve;
@@ -33,7 +34,6 @@ const LEAST_PIVOT_OF_NARROWED_DATA: f64 = 1e-9;
 const MAX_COEFFICIENTS: usize = 1 << 27;
 /// The default for separated data cross-validates up to this many values.
 const MOST_VALUES_FOR_DEFAULT_FOLDS: usize = 10_000_000;
-const DEFAULT_FOLDS: usize = 5;
 /// The most steps, unless the options say otherwise.
 const NEWTON_STEPS: usize = 1_000;
 const DESCENT_STEPS: usize = 10_000;
@@ -58,6 +58,7 @@ pub fn train_with_progress(
     options: &Options,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Trained> {
+    let options = &options.resolved()?;
     with_enough_precision(options, |keep_f64| {
         let encoded = options.while_starting(source, || prepare(source, options, keep_f64))?;
         let mut notes = encoded.notes.clone();
@@ -93,7 +94,6 @@ pub fn with_enough_precision(options: &Options, attempt: impl Fn(bool) -> Result
 
 /// Reads and encodes the data, and gives its rows the weights and folds that the options ask for.
 pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Encoded> {
-    options.check()?;
     let mut encoded = encode::encode(
         source,
         &options.columns,
@@ -101,7 +101,7 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
         &crate::matrix::Spill::new(options.memory),
         &options.cancel,
     )?;
-    check(&mut encoded, options)?;
+    check(&mut encoded)?;
     if options.balance_classes {
         encoded.matrix = encoded.matrix.balanced(&encoded.matrix.shape().class_weights)?.into();
     }
@@ -109,7 +109,7 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
         encoded.matrix =
             crate::matrix::Matrix::clone(&encoded.matrix).reframed(encoded.matrix.frame().uncentred()).into();
     }
-    if let Penalty::CrossValidated { folds, .. } = options.penalty {
+    if let Some(folds) = options.fold_count() {
         encoded.matrix = match &options.folds {
             Some(given) if given.len() != encoded.matrix.shape().rows => {
                 bad_input!("there must be one fold for each row that is used")
@@ -122,7 +122,7 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
 }
 
 /// Refuses encoded data that cannot be fitted, and notes what may surprise.
-pub fn check(encoded: &mut Encoded, options: &Options) -> Result<()> {
+pub fn check(encoded: &mut Encoded) -> Result<()> {
     let shape = encoded.matrix.shape();
     if let Some(class) = shape.class_weights.iter().position(|&weight| weight <= 0.0) {
         bad_input!("the class {} has no weight. Training needs rows of every class", quoted(&encoded.classes[class]));
@@ -133,8 +133,8 @@ pub fn check(encoded: &mut Encoded, options: &Options) -> Result<()> {
         bad_input!(
             "{classes} classes × {features} features is over the limit of {MAX_COEFFICIENTS} coefficients. Use fewer of either"
         );
-    } else if shape.outputs() > 1 && options.columns.offset.is_some() {
-        bad_input!("--offset needs two classes: added to every class's logit, it would change nothing");
+    } else if shape.outputs() > 1 && encoded.has_offset() {
+        bad_input!("an offset needs two classes: added to every class's logit, it would change nothing");
     }
     if shape.outputs() > 1 {
         let rare =

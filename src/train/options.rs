@@ -4,9 +4,14 @@ use super::Device;
 use crate::Cancel;
 use crate::encode::ColumnOptions;
 use crate::{Error, Result};
+use serde::Deserialize;
+
+/// The folds of cross-validation that nobody has asked for by number.
+pub const DEFAULT_FOLDS: usize = 5;
 
 /// How strongly coefficients are shrunk.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Penalty {
     /// None, unless the classes are separated. Then just enough for a finite model.
     #[default]
@@ -22,6 +27,13 @@ pub enum Penalty {
         /// Values of C to choose among. Empty means a path of 20 that suits the data.
         candidates: Vec<f64>,
     },
+    /// The one of these values of λ that has the least held-out log loss.
+    Lambdas {
+        /// The number of stratified folds.
+        folds: usize,
+        /// The values.
+        candidates: Vec<f64>,
+    },
 }
 
 impl Penalty {
@@ -31,13 +43,24 @@ impl Penalty {
             Self::WhereNeeded => 0.0,
             Self::Lambda(lambda) => lambda,
             Self::C(c) => 1.0 / (c * weight),
-            Self::CrossValidated { .. } => 1.0,
+            Self::CrossValidated { .. } | Self::Lambdas { .. } => 1.0,
+        }
+    }
+
+    /// The folds and the candidates, if the strength is to be chosen.
+    pub(super) fn choice(&self) -> Option<(usize, &[f64])> {
+        match self {
+            Self::CrossValidated { folds, candidates } | Self::Lambdas { folds, candidates } => {
+                Some((*folds, candidates))
+            }
+            _ => None,
         }
     }
 }
 
 /// The solver.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Method {
     /// L-BFGS on a sampled Hessian.
     #[default]
@@ -50,7 +73,8 @@ pub enum Method {
 }
 
 /// The options of [`train`](super::train).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Options {
     /// Which columns of a table play which part.
     pub columns: ColumnOptions,
@@ -65,7 +89,11 @@ pub struct Options {
     /// Whether to reweight the rows so that all classes weigh the same.
     pub balance_classes: bool,
     /// Each row's fold, in place of the stratified ones. A row whose fold is not among them is never held out.
+    #[serde(skip)]
     pub folds: Option<crate::Buffer<u8>>,
+    /// Labelled data that chooses the penalty in place of folds. It is never trained on.
+    #[serde(skip)]
+    pub validation: Option<crate::Source>,
     /// The solver.
     pub method: Method,
     /// The most steps. By default 1,000, or 10,000 for gradient descent.
@@ -83,6 +111,7 @@ pub struct Options {
     /// Whether the CPU may finish in f64. Turning it off shows what the f32 kernels reach alone.
     pub f64_finish: bool,
     /// Stops the fit from another thread.
+    #[serde(skip)]
     pub cancel: Cancel,
 }
 
@@ -94,6 +123,7 @@ impl Default for Options {
             standardize: None,
             l1_ratio: 0.0,
             folds: None,
+            validation: None,
             intercept: true,
             balance_classes: false,
             method: Method::default(),
@@ -110,23 +140,41 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The number of folds, if the penalty is chosen by them.
+    pub(crate) fn fold_count(&self) -> Option<usize> {
+        self.penalty.choice().filter(|_| self.validation.is_none()).map(|(folds, _)| folds)
+    }
+
     pub(super) fn standardizes(&self) -> bool {
         self.standardize.unwrap_or(!matches!(self.penalty, Penalty::C(_)))
     }
 
+    /// The options, with what the columns' options imply: no intercept, or a penalty to choose. They are checked.
+    #[doc(hidden)]
+    pub fn resolved(&self) -> Result<Self> {
+        let mut options = self.clone();
+        options.intercept &= self.columns.parsed_formula()?.is_none_or(|formula| formula.has_intercept);
+        if self.penalty == Penalty::WhereNeeded && (self.validation.is_some() || !self.columns.text.is_empty()) {
+            options.penalty = Penalty::CrossValidated { folds: DEFAULT_FOLDS, candidates: Vec::new() };
+        }
+        options.check()?;
+        Ok(options)
+    }
+
     /// Fails on a value that is out of range.
     pub fn check(&self) -> Result<()> {
+        self.columns.check()?;
         let require = |holds: bool, message: &str| if holds { Ok(()) } else { Err(Error::Usage(message.into())) };
         match self.penalty {
             Penalty::Lambda(lambda) => {
                 require(lambda >= 0.0 && lambda.is_finite(), "--lambda must be a finite number, 0 or more")?
             }
             Penalty::C(c) => require(c >= f64::MIN_POSITIVE, "--C must be above 0")?,
-            Penalty::CrossValidated { folds, ref candidates } => {
+            Penalty::CrossValidated { folds, ref candidates } | Penalty::Lambdas { folds, ref candidates } => {
                 require((2..=100).contains(&folds), "--cv takes 2 to 100 folds")?;
                 require(
                     candidates.iter().all(|&c| c >= f64::MIN_POSITIVE && c.is_finite()),
-                    "every value of C must be finite and above 0",
+                    "every penalty in a list must be finite and above 0",
                 )?;
             }
             Penalty::WhereNeeded => {

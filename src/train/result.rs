@@ -4,7 +4,7 @@ use super::Task;
 use super::errors::{Errors, NoErrors};
 use super::setup::Setup;
 use crate::Result;
-use crate::encode::{Encoder, Rule};
+use crate::design::{Coding, Design, Layout};
 use crate::linalg::RUN;
 use crate::model::{ErrorKind, Fit, Model, StandardErrors};
 use crate::solve::{self, Problem, Settings, Solution, Status};
@@ -25,17 +25,11 @@ impl Outcome {
 
 pub fn model(task: Task, setup: Setup, Outcome { solution, errors }: Outcome) -> Result<Model> {
     let (encoded, shape, problem) = (task.encoded, task.engine.shape(), &setup.problem);
-    let (frame, width, weight) = (encoded.matrix.frame(), 1 + shape.columns, shape.weight());
+    let width = 1 + shape.columns;
+    let weight = shape.weight();
     let is_penalised = setup.penalty.lambda > 0.0 && setup.penalty.columns.is_none();
 
-    let mut theta = solution.coefficients;
-    theta.par_chunks_mut(width).with_min_len(RUN.div_ceil(width)).for_each(|output| {
-        frame.to_data_units(output);
-        // −0 becomes 0.
-        for entry in output {
-            *entry += 0.0;
-        }
-    });
+    let mut theta = in_data_units(task, solution.coefficients);
     // Only differences between classes matter, wherever no penalty settles the rest.
     for j in (0..width).filter(|&j| shape.outputs() > 1 && !problem.is_penalised(j)) {
         let origin = if is_penalised {
@@ -75,38 +69,52 @@ pub fn model(task: Task, setup: Setup, Outcome { solution, errors }: Outcome) ->
         .ok()
         .map(|errors| by_feature(task, &errors))
         .map(|(intercepts, coefficients)| StandardErrors { coefficients, intercepts });
-    let (classes, features, encoder) =
-        (encoded.classes.clone(), encoded.feature_names.clone(), with_shares(task, &setup));
-    Ok(Model {
-        classes,
-        features,
-        coefficients,
-        intercepts,
-        standard_errors,
-        penalty: setup.penalty,
-        fit,
-        path: setup.path,
-        encoder,
-    })
+    let model = unfitted(task, &setup, intercepts, coefficients);
+    Ok(Model { standard_errors, penalty: setup.penalty, fit, path: setup.path, ..model })
 }
 
-/// The encoder, with each level's share of the weight.
-fn with_shares(Task { encoded, .. }: Task, setup: &Setup) -> Encoder {
-    let mut encoder = encoded.encoder.clone();
-    if let (Encoder::Table(table), Some(summary)) = (&mut encoder, &setup.summary) {
-        let all_shares = table
-            .columns
-            .iter_mut()
-            .filter_map(|column| if let Rule::Levels { shares, .. } = &mut column.rule { Some(shares) } else { None });
-        all_shares.zip(&encoded.factors).for_each(|(shares, factor)| {
-            shares.extend(summary.columns[factor.columns.clone()].iter().map(|level| level.mean))
-        });
+/// A model that can score data, but says nothing of its fit.
+pub fn unfitted(task: Task, setup: &Setup, intercepts: Vec<f64>, coefficients: Vec<Vec<f64>>) -> Model {
+    Model {
+        classes: task.encoded.classes.clone(),
+        features: task.encoded.feature_names.clone(),
+        coefficients,
+        intercepts,
+        standard_errors: None,
+        penalty: Default::default(),
+        fit: Fit::default(),
+        path: None,
+        design: with_shares(task, setup),
     }
-    encoder
+}
+
+pub fn in_data_units(task: Task, mut theta: Vec<f64>) -> Vec<f64> {
+    let width = 1 + task.engine.shape().columns;
+    let frame = task.encoded.matrix.frame();
+    theta.par_chunks_mut(width).with_min_len(RUN.div_ceil(width)).for_each(|output| {
+        frame.to_data_units(output);
+        // −0 becomes 0.
+        for entry in output {
+            *entry += 0.0;
+        }
+    });
+    theta
+}
+
+/// The design, with each level's share of the weight in place of its share of the rows.
+fn with_shares(Task { encoded, .. }: Task, setup: &Setup) -> Design {
+    let mut design = Design::clone(&encoded.design);
+    let (Layout::Table(table), Some(summary)) = (&mut design.layout, &setup.summary) else { return design };
+    for factor in encoded.factors.iter().filter(|factor| !factor.columns.is_empty()) {
+        if let Coding::Levels(levels) = &mut table.variables[factor.variable].coding {
+            levels.shares = summary.columns[factor.columns.clone()].iter().map(|level| level.mean).collect();
+        }
+    }
+    design
 }
 
 /// Splits values that are laid out as θ into the intercepts' and the features'.
-fn by_feature<T: Copy + Default + Send + Sync>(
+pub fn by_feature<T: Copy + Default + Send + Sync>(
     Task { encoded, engine, .. }: Task,
     values: &[T],
 ) -> (Vec<T>, Vec<Vec<T>>) {
@@ -120,9 +128,9 @@ fn by_feature<T: Copy + Default + Send + Sync>(
 }
 
 /// The mean loss of the model without features.
-fn null_loss(Task { engine, options, settings, .. }: Task) -> Result<f64> {
+fn null_loss(Task { encoded, engine, options, settings, .. }: Task) -> Result<f64> {
     let shape = engine.shape();
-    Ok(match (options.columns.offset.is_some(), options.intercept) {
+    Ok(match (encoded.has_offset(), options.intercept) {
         (false, true) => shape.entropy(),
         (false, false) => (shape.class_weights.len() as f64).ln(),
         (true, _) => {

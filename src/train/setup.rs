@@ -1,8 +1,8 @@
 //! From options and column summaries to the solver's problem: what is penalised, and what is held at zero.
 
-use super::{Method, Penalty, Task};
+use super::{Method, Task};
 use crate::Result;
-use crate::encode::Encoded;
+use crate::encode::{Encoded, Factor};
 use crate::error::listed;
 use crate::linalg::tabulate;
 use crate::matrix::{ClassRanges, Summary};
@@ -52,9 +52,8 @@ impl Setup {
     pub fn new(task: Task) -> Result<Self> {
         // An array with a plain penalty needs nothing but its passes.
         let is_plain = task.options.penalty.lambda(1.0) > 0.0 && !task.options.standardizes();
-        let needs_summary = !is_plain
-            || task.encoded.feature_names.is_some()
-            || matches!(task.options.penalty, Penalty::CrossValidated { .. });
+        let needs_summary =
+            !is_plain || task.encoded.feature_names.is_some() || task.options.penalty.choice().is_some();
         let summary = needs_summary.then(|| task.encoded.matrix.summary());
         if summary
             .iter()
@@ -83,6 +82,11 @@ impl Setup {
             let constant = Vec::from_iter((0..shape.columns).filter(is_constant));
             setup.hold(encoded, &constant, "constant");
         }
+        for factor in &encoded.factors {
+            if let Some(level) = factor.reference {
+                setup.hold_reference(factor, level, true);
+            }
+        }
         let lambda = options.penalty.lambda(shape.weight());
         if lambda > 0.0 {
             (setup.problem.ridge, setup.problem.lasso) = strengths(task, setup.summary.as_ref(), lambda);
@@ -106,16 +110,26 @@ impl Setup {
         }
     }
 
+    /// Holds a level's products, and with `holds_own` its own column.
+    fn hold_reference(&mut self, factor: &Factor, level: usize, holds_own: bool) {
+        let (own, products) = factor.columns_of(level);
+        for column in own.filter(|_| holds_own).into_iter().chain(products) {
+            self.problem.held[1 + column] = true;
+        }
+    }
+
     /// Holds the reference levels and the aliased columns of an unpenalised problem.
     pub fn identify(&mut self, task: Task, ranges: &ClassRanges) -> Result<Aliases> {
         let Task { encoded, engine, sieve, options, settings } = task;
-        // Without an intercept, the first column of levels takes its place.
-        for factor in encoded.factors.iter().skip(usize::from(!options.intercept)) {
+        // Without an intercept, one column of levels takes its place.
+        let mut has_intercept = options.intercept;
+        for factor in encoded.factors.iter().filter(|factor| factor.reference.is_none()) {
             // Where the reference lacks a class, no other level has an estimate for it.
-            let rank = |&j: &usize| (Reverse(ranges.classes_with(j)), Some(j) == factor.missing);
-            if let Some(reference) = factor.reference.or_else(|| factor.columns.clone().min_by_key(rank)) {
-                self.problem.held[1 + reference] = true;
-            }
+            let rank = |&level: &usize| {
+                (Reverse(ranges.classes_with(factor.columns.start + level)), Some(level) == factor.missing)
+            };
+            self.hold_reference(factor, (0..factor.columns.len()).min_by_key(rank).unwrap_or(0), has_intercept);
+            has_intercept |= !factor.columns.is_empty();
         }
         let mut order: Vec<usize> = (0..engine.shape().columns).filter(|&j| !self.problem.held[1 + j]).collect();
         order.sort_by_key(|&j| encoded.feature_of_column[j]);
@@ -128,13 +142,9 @@ impl Setup {
 
 /// The sparse columns in the order of their features. The marks of a table's gaps go after its levels.
 fn neighbours(encoded: &Encoded) -> Vec<u32> {
-    let (shape, factors) = (encoded.matrix.shape(), &encoded.factors);
-    let is_level = |j: usize| {
-        factors
-            .get(factors.partition_point(|factor| factor.columns.end <= j))
-            .is_some_and(|factor| factor.columns.start <= j)
-    };
+    let shape = encoded.matrix.shape();
+    let marks = foldhash::HashSet::from_iter(encoded.fills.iter().map(|fill| fill.mark as u32));
     let mut columns: Vec<u32> = (shape.dense_columns as u32..shape.columns as u32).collect();
-    columns.sort_by_key(|&j| (!is_level(j as usize), encoded.feature_of_column[j as usize]));
+    columns.sort_by_key(|j| (marks.contains(j), encoded.feature_of_column[*j as usize]));
     columns
 }

@@ -8,13 +8,18 @@ fn faults_in_a_table() {
     let sandbox = Sandbox::new();
     sandbox.write("m.json", "precious");
     let with_line = |line: &str| format!("{ODDS}{line}\n1,yes\n");
+    let many_numbers = String::from_iter((0..60).map(|x| format!("{x},no\n")));
     for (content, flags, parts) in [
         (ODDS.into(), "--target z", &["d.csv", "no column \"z\"", "\"x\", \"y\""][..]),
         (ODDS.into(), "--target y --ignore w", &["no column \"w\""]),
         (ODDS.into(), "--target y --positive maybe", &["\"maybe\"", "\"no\", \"yes\""]),
         (with_line("1"), "--target y", &["d.csv, line 10", "1 field where the table has 2"]),
         (with_line("1,yes,2"), "--target y", &["d.csv, line 10", "3 fields"]),
-        (with_line("abc,yes"), "--target y", &["d.csv, line 10, column \"x\"", "\"abc\"", "--na", "--categorical"]),
+        (
+            with_line(&(many_numbers + "abc,yes")),
+            "--target y",
+            &["d.csv, line 70, column \"x\"", "\"abc\"", "--na", "--categorical"],
+        ),
         (with_line("inf,yes"), "--target y", &["line 10, column \"x\"", "\"inf\""]),
         (with_line("1e999,yes"), "--target y", &["line 10, column \"x\"", "\"1e999\""]),
         (with_line("1e200,yes"), "--target y", &["so large"]),
@@ -118,7 +123,7 @@ fn faults_in_a_model_or_in_its_data() {
         (&model[..model.len() / 2], "damaged"),
         (&model.replace("\"coefficients\":[[", "\"coefficients\":[[1.0,"), "damaged"),
         (&model.replace("\"no\",", ""), "damaged"),
-        (&model.replace("\"version\":1", "\"version\":2"), "newer"),
+        (&model.replace("\"version\":2", "\"version\":3"), "newer"),
         ("{}", "not a wlogit model"),
         (ODDS, "not a wlogit model"),
     ] {

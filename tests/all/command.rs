@@ -16,7 +16,7 @@ fn train_prints_the_fit_and_writes_the_model_file() {
     let model: serde_json::Value = serde_json::from_str(&sandbox.read("m.json")).unwrap();
     assert_eq!(
         [&model["format"], &model["version"], &model["classes"], &model["features"]],
-        [&json!("wlogit-model"), &json!(1), &json!(["no", "yes"]), &json!(["x"])]
+        [&json!("wlogit-model"), &json!(2), &json!(["no", "yes"]), &json!(["x"])]
     );
     assert_eq!(model["penalty"], json!({"lambda": 0.0, "l1_ratio": 0.0, "standardize": false, "columns": null}));
     assert_all_near(&numbers(&model["coefficients"]), &[9f64.ln()], 1e-9, "the log of the odds ratio");

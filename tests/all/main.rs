@@ -1,11 +1,15 @@
 //! All integration tests, as one program: each further one would link wgpu again.
 
 mod bad_input;
+mod choosing;
+mod columns;
 mod command;
+mod copies;
 mod engines;
 mod faulty_gpus;
 mod fits;
 mod formats;
+mod formulas;
 mod fuzzed;
 mod hard;
 mod held_out;
@@ -26,6 +30,7 @@ mod sketches;
 mod sparse;
 mod support;
 mod tables;
+mod text;
 mod verdicts;
 mod weights;
 mod wide;

@@ -4,8 +4,12 @@ use crate::support::{Sandbox, assert_all_near, gpu, numbers};
 
 #[test]
 fn every_command_in_the_manual_runs() {
-    let pages =
-        [include_str!("../../README.md"), include_str!("../../docs/commands.md"), include_str!("../../docs/scale.md")];
+    let pages = [
+        include_str!("../../README.md"),
+        include_str!("../../docs/commands.md"),
+        include_str!("../../docs/scale.md"),
+        include_str!("../../docs/features.md"),
+    ];
     let commands: Vec<_> = pages
         .iter()
         .flat_map(|page| page.split("```sh\n").skip(1))
@@ -14,6 +18,7 @@ fn every_command_in_the_manual_runs() {
         .collect();
     assert!(commands.len() > 10);
     let sandbox = Sandbox::new();
+    sandbox.write("requests.csv", include_str!("../../examples/requests.csv"));
     for command in commands.iter().filter(|command| !command.contains("--device gpu") || gpu().is_some()) {
         sandbox.ok(&command.replace("examples/", ""));
     }
@@ -33,7 +38,12 @@ fn a_model_of_each_kind_in_format_version_1_opens_whole() {
         let (sandbox, saved) = (Sandbox::new(), serde_json::from_str::<serde_json::Value>(text).unwrap());
         sandbox.write("model.json", text).write("data", data);
         wlogit::Model::load(sandbox.path("model.json")).unwrap().save(sandbox.path("again.json")).unwrap();
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&sandbox.read("again.json")).unwrap(), saved);
+        let again: serde_json::Value = serde_json::from_str(&sandbox.read("again.json")).unwrap();
+        for (key, value) in saved.as_object().unwrap().iter().filter(|(key, _)| *key != "version" && *key != "encoder")
+        {
+            assert_eq!(&again[key], value, "{key}");
+        }
+        assert_eq!(sandbox.ok("predict again.json data").out, sandbox.ok("predict model.json data").out);
 
         let odds: Vec<f64> = (numbers(&saved["coefficients"]).chunks(x.len()).zip(numbers(&saved["intercepts"])))
             .map(|(w, b)| (b + w.iter().zip(x).map(|(w, x)| w * x).sum::<f64>()).exp())
@@ -43,4 +53,28 @@ fn a_model_of_each_kind_in_format_version_1_opens_whole() {
         let found: Vec<f64> = out.lines().nth(1).unwrap().split(',').skip(1).map(|p| p.parse().unwrap()).collect();
         assert_all_near(&found, &odds.iter().map(|odds| odds / total).collect::<Vec<_>>(), 1e-12, &saved["classes"]);
     }
+}
+
+/// In version 1 a flag had two levels, `NA` was a level, and so were a few dates and a few padded codes.
+#[test]
+fn a_model_in_format_version_1_predicts_as_it_did() {
+    let rows = "\
+flag,colour,day,code,grade,born,probability
+True,NA,2020-01-01,007,2.0,13/02/2021,0.6001878051069827
+FALSE,,2020-02-01,-9,02,,0.5991791313101636
+true,rare3,2020-03-01,NA,2.50,01/02/2021,0.5260492507710917
+False,green,,3.5,7,28/12/2021,0.5837590472831087
+,none,2020-01-01,12,1,05/05/2021,0.6388418728901466
+";
+    let sandbox = Sandbox::new();
+    sandbox.write("model.json", include_str!("../models/spellings.json")).write("d.csv", rows);
+    let probabilities =
+        |text: &str| Vec::from_iter(text.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse().unwrap()));
+    let expected = probabilities(rows);
+    assert_all_near(
+        &probabilities(&sandbox.ok("predict model.json d.csv").out),
+        &expected,
+        1e-12,
+        "the released command's",
+    );
 }

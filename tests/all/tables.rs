@@ -27,16 +27,16 @@ fn with_column(sandbox: &Sandbox, name: &str, cell: impl Fn(usize) -> String) {
 #[test]
 fn levels_give_log_odds_ratios_against_a_reference() {
     let sandbox = Sandbox::new();
-    sandbox.write("d.csv", counts(&[("b", 2, 6), ("NA", 4, 2), ("", 1, 5), ("a", 3, 3)]));
+    sandbox.write("d.csv", counts(&[("b", 2, 6), ("N", 4, 2), ("", 1, 5), ("a", 3, 3)]));
     for device in device_names() {
         let model = sandbox.json(&format!("train d.csv --target y -o m.json --device {device}"));
-        assert_eq!(model["features"], json!(["g=NA", "g=a", "g=b", "g=(missing)"]));
+        assert_eq!(model["features"], json!(["g=N", "g=a", "g=b", "g=(missing)"]));
         assert_all_near(&numbers(&model["coefficients"]), &[0.0, 2f64.ln(), 6f64.ln(), 10f64.ln()], 1e-8, device);
     }
     let run = sandbox
         .write("new.csv", "g,other\nb,1\n,1\nnever seen,1\n")
         .ok("predict m.json new.csv --json")
-        .says(&["1 new level in \"g\""]);
+        .says(&["1 row with a level in \"g\""]);
     let usual = (6.0 * 0.5f64.ln() + 8.0 * 3f64.ln() + 6.0 * 5f64.ln()) / 26.0;
     assert_all_near(&probabilities(&run), &[0.75, 5.0 / 6.0, 1.0 / (1.0 + (-usual).exp())], 1e-8, "probabilities");
 
@@ -69,7 +69,7 @@ fn a_gap_gets_the_mean_and_a_feature_of_its_own() {
         sandbox.ok("train d.csv --target y --missing drop -o m.json --json").says(&["5 rows with a gap"]).json()["features"],
         json!(["g"])
     );
-    let run = sandbox.write("new.csv", "g\nNA\n").ok("predict m.json new.csv --json").says(&["1 gap"]);
+    let run = sandbox.write("new.csv", "g\nNA\n").ok("predict m.json new.csv --json").says(&["1 row with a gap"]);
     assert_all_near(&probabilities(&run), &[0.5], 1e-8, "the average effect");
     sandbox.write("d.csv", counts(&[("0", 3, 1), ("2", 1, 3), ("-999", 1, 4)]));
     assert_all_near(
@@ -109,7 +109,7 @@ fn a_separating_level_is_named_and_is_not_the_reference() {
 }
 
 #[test]
-fn ids_are_left_out_and_other_counters_are_named() {
+fn ids_are_left_out() {
     let sandbox = Sandbox::new();
     let features = |run: Run| run.json()["features"].as_array().unwrap().len();
     for name in ["", "Unnamed: 0", "index", "row.names", "obs", "student id", "StudentId"] {
@@ -119,9 +119,9 @@ fn ids_are_left_out_and_other_counters_are_named() {
     assert_eq!(features(sandbox.ok("train d.csv --target result --features StudentId,marks,attendance --json")), 3);
     with_column(&sandbox, "name", |row| format!("student {row}"));
     assert_eq!(features(sandbox.ok("train d.csv --target result --json").says(&["left out as ids: \"name\""])), 2);
-    with_column(&sandbox, "paid", |row| (row + 1).to_string());
-    assert_eq!(features(sandbox.ok("train d.csv --target result --json").says(&["counts the rows", "\"paid\""])), 3);
-    with_column(&sandbox, "id", |row| (row % 199).to_string());
+    with_column(&sandbox, "paid", |row| (row + 1990).to_string());
+    assert_eq!(features(sandbox.ok("train d.csv --target result --json")), 3);
+    with_column(&sandbox, "id", |row| (row % 99).to_string());
     assert_eq!(features(sandbox.ok("train d.csv --target result --json")), 3);
 }
 
@@ -157,7 +157,10 @@ fn numbers_as_a_spreadsheet_formats_them() {
         1,
         &["\"1.234\"", "--decimal"],
     );
-    assert_eq!(sandbox.json("train d.csv --target y --decimal ,")["encoder"]["columns"][0]["mean"], 2345.0);
+    assert_eq!(
+        sandbox.json("train d.csv --target y --decimal ,")["encoder"]["variables"][0]["coding"]["numbers"]["means"][0],
+        2345.0
+    );
 }
 
 #[test]

@@ -20,6 +20,14 @@ def numbers(cells, date_format):
     return np.where(cells.str.endswith("%"), values / 100, values)
 
 
+def levels(cells, names):
+    """By spelling, or else as whole numbers. What is left is a gap, whose level is last."""
+    codes = pd.Index(names).get_indexer(cells)
+    codes = np.where(codes < 0, pd.Index(names).get_indexer(cells.str.replace(r"\.0+$", "", regex=True)), codes)
+    assert codes.min() >= 0 or names[-1] == "(missing)"
+    return codes
+
+
 def rebuild(path, target, model):
     """The matrix with a column of ones first, and each row's class."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns=str.strip)
@@ -30,16 +38,18 @@ def rebuild(path, target, model):
         y = np.where(y < 0, classes.str.lower().get_indexer(table[target.strip()].str.lower()), y)
     table = table[y >= 0]
     parts = [np.ones((len(table), 1))]
-    for column in model["encoder"]["columns"]:
-        cells = table[column["name"]]
-        if column["type"] == "levels":
-            codes = pd.Index(column["levels"]).get_indexer(cells.replace("", "(missing)"))
-            parts.append(sparse.eye(len(column["levels"]), format="csr")[codes])
+    for column, variable in zip(model["encoder"]["columns"], model["encoder"]["variables"], strict=True):
+        cells, kind, coding = table[column["name"]], column["kind"], variable["coding"]
+        if "levels" in coding:
+            names = coding["levels"]["names"]
+            parts.append(sparse.eye(len(names), format="csr")[levels(cells, names)])
             continue
-        values = numbers(cells, column["date_format"])
+        if kind == "flag":
+            cells = cells.str.lower().replace({"true": "1", "t": "1", "false": "0", "f": "0"})
+        values = numbers(cells, kind["date"] if "date" in kind else None)
         is_gap = np.isnan(values)
         parts.append(np.where(is_gap, 0 if is_gap.all() else np.nanmean(values), values)[:, None])
-        if column["has_gaps"]:
+        if coding["numbers"]["has_gaps"]:
             parts.append(is_gap[:, None] * 1.0)
     return sparse.hstack([sparse.csc_matrix(part) for part in parts]).tocsc(), y[y >= 0]
 

@@ -59,7 +59,7 @@ struct Report {
 
 impl Bench {
     pub fn run(self, screen: Screen) -> Result<()> {
-        let mut options = self.fit.options()?;
+        let mut options = self.fit.options(false)?;
         let source = if self.data.is_empty() {
             if options.penalty == Penalty::WhereNeeded {
                 options.penalty = Penalty::C(1.0);

@@ -3,12 +3,13 @@
 mod parquet;
 mod text;
 
-use super::flags::{self, Reading};
+use super::flags::{self, Scoring};
 use super::screen::Screen;
 use crate::model::{Ask, Scored};
 use crate::output::write_atomically;
-use crate::read::Text;
+use crate::read::Column;
 use crate::{Error, Model, Result, Source};
+use parquet::ParquetRows;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use text::{Dialect, TextRows};
@@ -35,31 +36,33 @@ pub struct Predict {
     /// With two classes, predict the positive one from this probability up [default: 0.5]
     #[arg(long, value_name = "P")]
     threshold: Option<f64>,
+    /// Write the K likeliest classes and their probabilities, in place of all probabilities
+    #[arg(long, value_name = "K", conflicts_with = "threshold")]
+    top_k: Option<usize>,
     /// Put no apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
     verbatim: bool,
     #[command(flatten)]
-    reading: Reading,
+    scoring: Scoring,
 }
 
 impl Predict {
     pub fn run(self, screen: Screen) -> Result<()> {
         flags::check_output(self.output.as_ref(), self.data.iter().chain([&self.model]))?;
         let model = Model::load(&self.model)?;
-        if self.threshold.is_some_and(|p| !(0.0..=1.0).contains(&p) || model.outputs() > 1) {
-            return Err(Error::Usage("--threshold takes a probability from 0 to 1, for a model of two classes".into()));
-        }
-        let source = self.reading.open_for(&model, &self.data, None)?;
-        let mut names = self.keep.clone();
-        names.push("prediction".into());
-        match model.outputs() {
-            1 => names.push("probability".into()),
-            _ => names.extend(model.classes.iter().map(|class| format!("probability_{class}"))),
-        }
-        let job = Job { flags: &self, model: &model, source: &source, names };
+        let is_parquet = |path: &PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet"));
+        let ask = Ask {
+            keep: self.keep.clone(),
+            keeps_types: self.output.as_ref().is_some_and(is_parquet),
+            threshold: self.threshold,
+            top_k: self.top_k,
+            ..self.scoring.ask()
+        };
+        ask.check(&model)?;
+        let source = self.scoring.open(&model, &self.data, None)?;
+        let job = Job { model: &model, source: &source, names: self.names(&model), ask };
         let for_terminal = self.output.is_none() && std::io::stdout().is_terminal();
         let dialect = Dialect { json: screen.json, for_terminal, verbatim: self.verbatim };
-        let is_parquet = |path: &Path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("parquet"));
         let notes = match &self.output {
             Some(path) if is_parquet(path) => write_atomically(path, |out| job.write_parquet(path, out))?,
             Some(path) => write_atomically(path, |out| job.write_text(dialect, path, out))?,
@@ -69,42 +72,78 @@ impl Predict {
         screen.notes(&notes);
         Ok(())
     }
+
+    /// Of the output's columns.
+    fn names(&self, model: &Model) -> Vec<String> {
+        let mut names = self.keep.clone();
+        names.push("prediction".into());
+        match (self.top_k, model.outputs()) {
+            (Some(count), _) => {
+                names.extend((1..=count).flat_map(|rank| [format!("class_{rank}"), format!("probability_{rank}")]))
+            }
+            (None, 1) => names.push("probability".into()),
+            (None, _) => names.extend(model.classes.iter().map(|class| format!("probability_{class}"))),
+        }
+        names
+    }
 }
 
-/// What is written of some rows.
-struct Predictions {
-    kept: Vec<Text>,
-    classes: Vec<usize>,
-    /// For each row: that of the positive class, or with more classes all of them.
-    probabilities: Vec<f64>,
+/// One column of the output or, for probabilities, several.
+enum Cells {
+    Column(Column),
+    Classes(Vec<u32>),
+    /// Row after row, with this many in each.
+    Probabilities(Vec<f64>, usize),
+}
+
+impl Cells {
+    /// Not for columns that are kept as they are stored.
+    fn rows(&self) -> usize {
+        match self {
+            Self::Column(column) => column.text().codes.len(),
+            Self::Classes(classes) => classes.len(),
+            Self::Probabilities(values, width) => values.len() / width,
+        }
+    }
 }
 
 struct Job<'a> {
-    flags: &'a Predict,
     model: &'a Model,
     source: &'a Source,
+    ask: Ask,
     /// Of the output's columns.
     names: Vec<String>,
 }
 
 impl Job<'_> {
+    fn predict(&self, Scored { logits, kept, .. }: Scored) -> Vec<Cells> {
+        let outputs = self.model.outputs();
+        let classes = self.model.classes.len();
+        let probabilities = self.model.probabilities(&logits);
+        let rows = || logits.chunks(outputs).zip(probabilities.chunks(classes));
+        let mut columns = Vec::from_iter(kept.into_iter().map(Cells::Column));
+        columns.push(Cells::Classes(rows().map(|(z, p)| Model::choose(z, p, self.ask.threshold) as u32).collect()));
+        if let Some(count) = self.ask.top_k {
+            let ranked = Vec::from_iter(logits.chunks(outputs).flat_map(|z| Model::likeliest(z, count)));
+            for rank in 0..count {
+                let chosen = Vec::from_iter(ranked.iter().skip(rank).step_by(count).map(|&class| class as u32));
+                let values = rows().zip(&chosen).map(|((_, p), &class)| p[class as usize]).collect();
+                columns.extend([Cells::Classes(chosen), Cells::Probabilities(values, 1)]);
+            }
+        } else if outputs == 1 {
+            columns.push(Cells::Probabilities(rows().map(|(_, p)| p[1]).collect(), 1));
+        } else {
+            columns.push(Cells::Probabilities(probabilities, classes));
+        }
+        columns
+    }
+
     fn each_batch<T: Send>(
         &self,
-        format: impl Fn(&Predictions) -> T + Sync,
+        format: impl Fn(Vec<Cells>) -> T + Sync,
         write: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<Vec<String>> {
-        let predict = |Scored { logits, kept, .. }| {
-            let mut probabilities = self.model.probabilities(&logits);
-            if self.model.outputs() == 1 {
-                probabilities = probabilities.into_iter().skip(1).step_by(2).collect();
-            }
-            let classes = match self.flags.threshold {
-                Some(least) => probabilities.iter().map(|&p| usize::from(p >= least)).collect(),
-                None => logits.chunks(self.model.outputs()).map(Model::class_of).collect(),
-            };
-            format(&Predictions { kept, classes, probabilities })
-        };
-        self.model.score(self.source, &Ask { keep: self.flags.keep.clone(), ..Ask::default() }, predict, write)
+        Ok(self.model.score(self.source, &self.ask, |scored| format(self.predict(scored)), write)?.notes)
     }
 
     fn write_text(&self, dialect: Dialect, name: &Path, mut out: impl Write + Send) -> Result<Vec<String>> {
@@ -116,7 +155,7 @@ impl Job<'_> {
             Some(opening) => put(&[opening, &text[usize::from(dialect.json)..]].concat()),
             None => put(&text),
         };
-        let mut notes = self.each_batch(|batch| rows.format(batch), put_rows)?;
+        let mut notes = self.each_batch(|batch| rows.format(&batch), put_rows)?;
         put(&[opening.unwrap_or_default(), rows.closing].concat())?;
         if rows.guarded.into_inner() {
             notes.push(
@@ -128,13 +167,10 @@ impl Job<'_> {
     }
 
     fn write_parquet(&self, name: &Path, out: impl Write + Send) -> Result<Vec<String>> {
-        let (schema, fault) =
-            (parquet::schema(&self.names, self.flags.keep.len() + 1), |error| Error::io(name)(parquet::cause(error)));
-        let mut writer = parquet::writer(out, &schema).map_err(fault)?;
-        let notes = self.each_batch(
-            |batch| parquet::batch(&schema, &self.model.classes, batch),
-            |batch| writer.write(&batch).map_err(fault),
-        )?;
+        let rows = ParquetRows::new(self)?;
+        let fault = |error| Error::io(name)(parquet::cause(error));
+        let mut writer = rows.writer(out).map_err(fault)?;
+        let notes = self.each_batch(|columns| rows.batch(columns), |batch| writer.write(&batch).map_err(fault))?;
         writer.close().map(|_| notes).map_err(fault)
     }
 }

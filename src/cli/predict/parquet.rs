@@ -1,7 +1,9 @@
 //! Predictions as Parquet.
 
-use super::Predictions;
-use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use super::{Cells, Job};
+use crate::read::{Column, Source, Text};
+use crate::{Model, Result};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray, UInt32Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -10,34 +12,74 @@ use parquet::file::properties::WriterProperties;
 use std::io::Write;
 use std::sync::Arc;
 
-/// The first `texts` columns hold text, and the others probabilities.
-pub fn schema(names: &[String], texts: usize) -> SchemaRef {
-    let field = |(index, name)| Field::new(name, if index < texts { DataType::Utf8 } else { DataType::Float64 }, true);
-    Arc::new(Schema::new(names.iter().enumerate().map(field).collect::<Vec<_>>()))
+pub struct ParquetRows {
+    schema: SchemaRef,
+    /// In the type that the labels had in training.
+    classes: ArrayRef,
 }
 
-pub fn writer<W: Write + Send>(out: W, schema: &SchemaRef) -> Result<ArrowWriter<W>, ParquetError> {
-    let floats = schema.fields().iter().filter(|field| field.data_type().is_floating());
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-    let properties =
-        floats.fold(properties, |all, field| all.set_column_dictionary_enabled(field.name().as_str().into(), false));
-    ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))
+fn typed_classes(model: &Model) -> ArrayRef {
+    let names: ArrayRef = Arc::new(StringArray::from_iter_values(&model.classes));
+    let data_type = model.design.labels.data_type.parse().unwrap_or(DataType::Utf8);
+    arrow_cast::cast(&names, &data_type).ok().filter(|typed| typed.logical_null_count() == 0).unwrap_or(names)
 }
 
-pub fn batch(schema: &SchemaRef, classes: &[String], batch: &Predictions) -> RecordBatch {
-    let mut columns: Vec<ArrayRef> = Vec::new();
-    for text in &batch.kept {
-        let cells = text.codes.iter().map(|&code| Some(&text.levels[code as usize]).filter(|cell| !cell.is_empty()));
-        columns.push(Arc::new(cells.collect::<StringArray>()));
+impl ParquetRows {
+    pub fn new(job: &Job) -> Result<Self> {
+        let classes = typed_classes(job.model);
+        let mut types = Vec::new();
+        if let Source::Table(table) = job.source {
+            let stored = table.find_all(&job.ask.keep)?.into_iter().map(|column| table.data_type(column));
+            types.extend(stored.map(|stored| stored.unwrap_or(DataType::Utf8)));
+        }
+        for cells in &job.predict(Default::default())[..] {
+            types.push(match cells {
+                Cells::Classes(_) => classes.data_type().clone(),
+                Cells::Probabilities(_, width) => {
+                    types.extend(vec![DataType::Float64; *width]);
+                    continue;
+                }
+                Cells::Column(_) => DataType::Utf8,
+            });
+        }
+        let fields = job.names.iter().zip(types).map(|(name, data_type)| Field::new(name, data_type, true));
+        Ok(Self { schema: Arc::new(Schema::new(Vec::from_iter(fields))), classes })
     }
-    columns.push(Arc::new(StringArray::from_iter_values(batch.classes.iter().map(|&class| &classes[class]))));
-    let outputs = schema.fields().len() - columns.len();
-    for output in 0..outputs {
-        columns.push(Arc::new(Float64Array::from_iter_values(
-            batch.probabilities.iter().skip(output).step_by(outputs).copied(),
-        )));
+
+    pub fn writer<W: Write + Send>(&self, out: W) -> Result<ArrowWriter<W>, ParquetError> {
+        let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+        for field in self.schema.fields().iter().filter(|field| field.data_type().is_floating()) {
+            properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+        }
+        ArrowWriter::try_new(out, self.schema.clone(), Some(properties.build()))
     }
-    RecordBatch::try_new(schema.clone(), columns).expect("the columns follow the schema")
+
+    pub fn batch(&self, columns: Vec<Cells>) -> RecordBatch {
+        let mut arrays: Vec<ArrayRef> = Vec::new();
+        for cells in columns {
+            let array = match cells {
+                Cells::Column(Column::Stored(array)) => array,
+                Cells::Column(column) => {
+                    let Text { codes, levels } = column.text();
+                    let cells = codes.iter().map(|&code| Some(&levels[code as usize]).filter(|cell| !cell.is_empty()));
+                    Arc::new(cells.collect::<StringArray>())
+                }
+                Cells::Classes(classes) => {
+                    arrow_select::take::take(&self.classes, &UInt32Array::from(classes), None).expect("classes")
+                }
+                Cells::Probabilities(values, width) => {
+                    for first in 0..width {
+                        arrays.push(Arc::new(Float64Array::from_iter_values(
+                            values.iter().skip(first).step_by(width).copied(),
+                        )));
+                    }
+                    continue;
+                }
+            };
+            arrays.push(array);
+        }
+        RecordBatch::try_new(self.schema.clone(), arrays).expect("the columns follow the schema")
+    }
 }
 
 /// Keeps the system's own reason, such as a full disk.

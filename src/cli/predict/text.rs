@@ -1,6 +1,6 @@
 //! Predictions as CSV or JSON.
 
-use super::Predictions;
+use super::Cells;
 use crate::error::printable;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -46,12 +46,15 @@ impl TextRows {
     }
 
     /// In JSON each row starts with a comma, which the very first must lose.
-    pub fn format(&self, batch: &Predictions) -> String {
-        let kept: Vec<Vec<String>> =
-            batch.kept.iter().map(|text| text.levels.iter().map(|cell| self.cell(cell)).collect()).collect();
-        let (mut text, mut digits) = (String::with_capacity(32 * batch.probabilities.len()), zmij::Buffer::new());
-        let probabilities = batch.probabilities.chunks(self.leads.len() - kept.len() - 1);
-        for (row, (&class, probabilities)) in batch.classes.iter().zip(probabilities).enumerate() {
+    pub fn format(&self, columns: &[Cells]) -> String {
+        let rows = columns[0].rows();
+        let spellings = Vec::from_iter(columns.iter().map(|cells| match cells {
+            Cells::Column(column) => column.text().levels.iter().map(|cell| self.cell(cell)).collect(),
+            _ => Vec::new(),
+        }));
+        let mut text = String::with_capacity(24 * rows * self.leads.len());
+        let mut digits = zmij::Buffer::new();
+        for row in 0..rows {
             let mut leads = self.leads.iter();
             let mut push = |cell: &str| {
                 match leads.next().expect("a column").as_str() {
@@ -60,9 +63,17 @@ impl TextRows {
                 }
                 text.push_str(cell);
             };
-            batch.kept.iter().zip(&kept).for_each(|(column, cells)| push(&cells[column.codes[row] as usize]));
-            push(&self.classes[class]);
-            probabilities.iter().for_each(|&p| push(digits.format_finite(p)));
+            for (cells, spellings) in columns.iter().zip(&spellings) {
+                match cells {
+                    Cells::Column(column) => push(&spellings[column.text().codes[row] as usize]),
+                    Cells::Classes(classes) => push(&self.classes[classes[row] as usize]),
+                    Cells::Probabilities(values, width) => {
+                        for &p in &values[row * width..][..*width] {
+                            push(digits.format_finite(p));
+                        }
+                    }
+                }
+            }
             text.push(if self.dialect.json { '}' } else { '\n' });
         }
         text

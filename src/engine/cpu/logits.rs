@@ -21,9 +21,9 @@ pub struct Weights<'a> {
 }
 
 impl<'a> Weights<'a> {
-    /// For data with this many dense columns, and about this many sparse entries.
-    pub fn new(coefficients: &'a [Vec<f64>], dense_columns: usize, entries: usize) -> Self {
-        let by_output = coefficients.iter().flat_map(|w| padded::<f64>(&w[..dense_columns])).collect();
+    /// For data whose dense columns are these features, and about this many sparse entries.
+    pub fn new(coefficients: &'a [Vec<f64>], dense: Range<usize>, entries: usize) -> Self {
+        let by_output = coefficients.iter().flat_map(|w| padded::<f64>(&w[dense.clone()])).collect();
         let mut by_column = None;
         if coefficients.len() > 1 && entries >= coefficients[0].len() {
             by_column = Some(ByColumn::of(&Vec::from_iter(coefficients.iter().map(Vec::as_slice))));
@@ -81,18 +81,52 @@ impl<'a> Weights<'a> {
         for (row, logits) in rows.zip(logits.chunks_mut(outputs)) {
             x.for_each_in(row, |index, x| {
                 let column = index.wrapping_sub(first_index);
-                if column >= self.coefficients[0].len() {
-                    return;
-                }
-                match &self.by_column {
-                    Some(w) => linalg::add_scaled(x, w.column(column), logits),
-                    None => {
-                        for (z, w) in logits.iter_mut().zip(self.coefficients) {
-                            *z += x * w[column];
-                        }
-                    }
+                if column < self.coefficients[0].len() {
+                    self.add_entry(column, x, logits);
                 }
             });
+        }
+    }
+
+    /// Adds the part of one value to the logits of its row.
+    #[inline]
+    pub fn add_entry(&self, feature: usize, x: f64, logits: &mut [f64]) {
+        match &self.by_column {
+            Some(w) => linalg::add_scaled(x, w.column(feature), logits),
+            None => {
+                for (z, w) in logits.iter_mut().zip(self.coefficients) {
+                    *z += x * w[feature];
+                }
+            }
+        }
+    }
+}
+
+/// Adds the part of whole columns, each given after its feature.
+pub fn add_column_logits(columns: &[(usize, &[f64])], coefficients: &[Vec<f64>], logits: &mut [f64]) {
+    dispatch!(simd::level(), _ => add_by_strips(columns, coefficients, logits));
+}
+
+#[inline(always)]
+fn add_by_strips(columns: &[(usize, &[f64])], coefficients: &[Vec<f64>], logits: &mut [f64]) {
+    const STRIP: usize = 64;
+    let outputs = coefficients.len();
+    for (top, logits) in (0..).step_by(STRIP).zip(logits.chunks_mut(STRIP * outputs)) {
+        for (output, w) in coefficients.iter().enumerate() {
+            let mut z = [0.0; STRIP];
+            for &(feature, values) in columns {
+                let w = w[feature];
+                if let Some(x) = values[top..].first_chunk::<STRIP>() {
+                    z = std::array::from_fn(|i| z[i] + x[i] * w);
+                    continue;
+                }
+                for (z, x) in z.iter_mut().zip(&values[top..]) {
+                    *z += x * w;
+                }
+            }
+            for (row, z) in logits.chunks_mut(outputs).zip(z) {
+                row[output] += z;
+            }
         }
     }
 }

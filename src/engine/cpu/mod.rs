@@ -12,7 +12,7 @@ mod pass;
 mod sparse;
 mod sparse_gram;
 
-pub use logits::Weights;
+pub use logits::{Weights, add_column_logits};
 
 use super::{Cancel, Engine, LocalRows, Precision, Request, Sums, Want};
 use crate::Result;

@@ -1,7 +1,6 @@
 //! From an Arrow array of any flat type to numbers or to text.
 
-use crate::read::number::Style;
-use crate::read::{Column, Numbers, Parse, Text, TextBuilder};
+use crate::read::{Column, Dialect, Numbers, Parse, Place, Text, TextBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type};
 use arrow_array::{Array, ArrayRef};
@@ -17,36 +16,48 @@ pub fn is_flat(data_type: &DataType) -> bool {
     }
 }
 
-pub fn column(array: &ArrayRef, parse: &Parse, style: &Style) -> Result<Column, ArrowError> {
-    let is_plain = style.missing_tokens.is_empty();
-    Ok(match (parse, array.data_type(), ticks_per_day(array.data_type())) {
-        (Parse::Text | Parse::Verbatim, ..) => Column::Text(text(array, *parse == Parse::Verbatim)?),
-        (Parse::Date(_), _, Some(ticks)) => Column::Numbers(numbers(&whole_numbers(array)?, ticks)?),
-        (Parse::Number, DataType::Duration(unit), _) => {
-            Column::Numbers(numbers(&whole_numbers(array)?, per_second(unit))?)
+/// A type that holds the values of two parts, if they are of one sort.
+pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
+    match (a, b) {
+        (DataType::Null, other) | (other, DataType::Null) => Some(other.clone()),
+        _ if a == b => Some(a.clone()),
+        _ if a.is_integer() && b.is_integer() => Some(DataType::Int64),
+        _ if a.is_numeric() && b.is_numeric() => Some(DataType::Float64),
+        _ if a.is_string() && b.is_string() => Some(DataType::Utf8),
+        (DataType::Dictionary(_, a), DataType::Dictionary(_, b)) => {
+            Some(DataType::Dictionary(DataType::Int32.into(), common_type(a, b)?.into()))
         }
-        (Parse::Number, data_type, _) if data_type.is_numeric() && is_plain => Column::Numbers(numbers(array, 1.0)?),
-        // Text is read as it would be in a CSV file, once for each distinct cell.
-        (_, data_type, _) => {
-            let style =
-                if data_type.is_numeric() { &Style { decimal: Default::default(), ..style.clone() } } else { style };
-            let (text, mut distinct) = (text(array, false)?, Numbers::default());
-            distinct.values = text
-                .levels
-                .iter()
-                .enumerate()
-                .map(|(code, cell)| distinct.read_cell(code, cell, parse, style))
-                .collect();
-            let first_row =
-                |code: u64| text.codes.iter().position(|&other| u64::from(other) == code).unwrap_or(0) as u64;
-            let values = text.codes.iter().map(|&code| distinct.values[code as usize]).collect();
-            Column::Numbers(Numbers {
-                values,
-                stray: distinct.stray.map(|(code, cell)| (first_row(code), cell)),
-                ..distinct
-            })
+        (DataType::Dictionary(_, values), other) | (other, DataType::Dictionary(_, values)) => {
+            common_type(values, other)
         }
-    })
+        (DataType::Timestamp(unit, zone), DataType::Timestamp(other, _)) => {
+            Some(DataType::Timestamp(*unit.max(other), zone.clone()))
+        }
+        _ if super::is_list_of_floats(a) && super::is_list_of_floats(b) => Some(a.clone()),
+        _ => None,
+    }
+}
+
+pub fn column(array: &ArrayRef, parse: &Parse, dialect: &Dialect, place: &Place) -> Result<Column, ArrowError> {
+    let data_type = array.data_type();
+    let found = match (parse, data_type, ticks_per_day(data_type)) {
+        (Parse::Date(_), _, Some(ticks)) => numbers(&whole_numbers(array)?, ticks, place)?,
+        (Parse::Number | Parse::Flag, DataType::Duration(unit), _) => {
+            numbers(&whole_numbers(array)?, per_second(unit), place)?
+        }
+        (Parse::Number | Parse::Flag, ..) if data_type.is_numeric() || *data_type == DataType::Boolean => {
+            let mut found = numbers(array, 1.0, place)?;
+            found
+                .strays
+                .retain(|(_, cell)| !dialect.missing_tokens.iter().any(|token| token.eq_ignore_ascii_case(cell)));
+            let stored = |value: f64| if *data_type == DataType::Float32 { f64::from(value as f32) } else { value };
+            found.blank_out(&Vec::from_iter(dialect.missing_values().into_iter().map(stored)));
+            found
+        }
+        // All else is read as it would be in a CSV file.
+        _ => return Ok(Column::of_text(text(array, *parse == Parse::Verbatim)?, parse, dialect, place)),
+    };
+    Ok(Column::Numbers(found))
 }
 
 fn per_second(unit: &TimeUnit) -> f64 {
@@ -74,26 +85,35 @@ fn whole_numbers(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     cast(array, if array.data_type().primitive_width() == Some(4) { &DataType::Int32 } else { &DataType::Int64 })
 }
 
-fn numbers(array: &ArrayRef, divisor: f64) -> Result<Numbers, ArrowError> {
+fn floats(array: &ArrayRef, divisor: f64) -> Result<Vec<f64>, ArrowError> {
     let mut values: Vec<f64> = match array.as_primitive_opt::<Float32Type>() {
         Some(short) => short.values().iter().map(|&value| value.into()).collect(),
-        None => cast(array, &DataType::Float64)?
-            .as_primitive::<Float64Type>()
-            .values()
-            .iter()
-            .map(|value| value / divisor)
-            .collect(),
+        None => cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().values().to_vec(),
     };
-    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        values.iter_mut().zip(nulls).for_each(|(value, is_valid)| *value = if is_valid { *value } else { f64::NAN });
-    }
-    let mut stray = None;
-    if values.iter().fold(false, |any, value| any | value.is_infinite()) {
-        for (row, value) in (0..).zip(&mut values).filter(|(_, value)| value.is_infinite()) {
-            stray.get_or_insert((row, std::mem::replace(value, f64::NAN).to_string()));
+    if divisor != 1.0 {
+        for value in &mut values {
+            *value /= divisor;
         }
     }
-    Ok(Numbers { values, stray, formatted: None })
+    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+        for (value, is_valid) in values.iter_mut().zip(nulls) {
+            *value = if is_valid { *value } else { f64::NAN };
+        }
+    }
+    Ok(values)
+}
+
+fn numbers(array: &ArrayRef, divisor: f64, place: &Place) -> Result<Numbers, ArrowError> {
+    let mut numbers = Numbers { values: floats(array, divisor)?, ..Numbers::default() };
+    if numbers.values.iter().fold(false, |any, value| any | value.is_infinite()) {
+        for (value, &number) in numbers.values.iter_mut().zip(&place.numbers) {
+            if value.is_infinite() {
+                numbers.strays.push((number, value.to_string().into()));
+                *value = f64::NAN;
+            }
+        }
+    }
+    Ok(numbers)
 }
 
 pub fn text(array: &ArrayRef, verbatim: bool) -> Result<Text, ArrowError> {
@@ -110,11 +130,14 @@ pub fn text(array: &ArrayRef, verbatim: bool) -> Result<Text, ArrowError> {
         _ => (array.clone(), first_alike(array)),
     };
     let cells = match cells.data_type() {
-        // As the instant in UTC, whatever the zone.
-        DataType::Timestamp(unit, Some(_)) => cast(&whole_numbers(&cells)?, &DataType::Timestamp(*unit, None))?,
-        DataType::Duration(unit) => std::sync::Arc::new(arrow_array::Float64Array::from(
-            numbers(&whole_numbers(&cells)?, per_second(unit))?.values,
-        )),
+        // A zone that has only a name is shown as UTC.
+        DataType::Timestamp(unit, Some(zone)) => {
+            let offset = if zone.starts_with(['+', '-']) { zone.clone() } else { "+00:00".into() };
+            cast(&whole_numbers(&cells)?, &DataType::Timestamp(*unit, Some(offset)))?
+        }
+        DataType::Duration(unit) => {
+            std::sync::Arc::new(arrow_array::Float64Array::from(floats(&whole_numbers(&cells)?, per_second(unit))?))
+        }
         // Bytes that are not text are shown in hexadecimal.
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => cast(&cells, &DataType::Utf8View)
             .ok()

@@ -21,7 +21,8 @@ const LAST_BYTES: [[u64; 2]; 17] = {
     masks
 };
 
-/// Appends each cell that is digits, with perhaps a minus sign and a decimal mark after the first. Others give NaN.
+/// Appends each cell that is digits, with perhaps a minus sign and a decimal mark after the first.
+/// Others give NaN, as do those with a needless zero in front.
 pub fn short_decimals(bytes: &[u8], fields: impl Iterator<Item = Field>, mark: u8, out: &mut Vec<f64>) {
     fearless_simd::dispatch!(crate::simd::level(), simd => convert(simd, bytes, fields, mark, out));
 }
@@ -35,9 +36,13 @@ fn convert<S: Simd>(simd: S, bytes: &[u8], mut fields: impl Iterator<Item = Fiel
             count = i + 1;
             let (end, length) = (end as usize, (end - start) as usize);
             let negative = bytes.get(start as usize) == Some(&b'-');
+            let is_padded = match bytes.get(start as usize..start as usize + 2) {
+                Some(&[first, second]) => (0x3030..=0x3039).contains(&u16::from_be_bytes([first, second])),
+                _ => false,
+            };
             let digits = length.wrapping_sub(negative.into());
             let window = bytes.get(end.wrapping_sub(16)..end).filter(|_| (1..=16).contains(&digits));
-            let Some(window) = window.filter(|window| window[16 - digits] != mark) else {
+            let Some(window) = window.filter(|window| window[16 - digits] != mark && !is_padded) else {
                 signs[i] = f64::NAN.to_bits();
                 continue;
             };
@@ -120,7 +125,7 @@ mod tests {
             let (mut text, mut fields) = ("-1.".repeat(6), Vec::new());
             for cell in &cells {
                 fields.push((text.len() as u32, (text.len() + cell.len()) as u32));
-                text += &cell.replace('.', mark);
+                text += &(cell.replace('.', mark) + ";");
             }
             for level in [crate::simd::level(), Level::baseline()] {
                 let (mut found, fields) = (Vec::new(), fields.iter().copied());
@@ -129,7 +134,8 @@ mod tests {
                 for (cell, found) in cells.iter().zip(found) {
                     let bare = cell.strip_prefix('-').unwrap_or(cell);
                     let is_short = bare.len() <= 16 && bare.starts_with(char::is_numeric) && !bare.contains(['e', '+']);
-                    let expected = cell.parse::<f64>().ok().filter(|_| is_short).map(f64::to_bits);
+                    let is_padded = cell.strip_prefix('0').is_some_and(|rest| rest.starts_with(char::is_numeric));
+                    let expected = cell.parse::<f64>().ok().filter(|_| is_short && !is_padded).map(f64::to_bits);
                     prop_assert_eq!((!found.is_nan()).then_some(found.to_bits()), expected, "{}", cell);
                 }
             }

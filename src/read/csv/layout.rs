@@ -1,21 +1,22 @@
 //! What the top of a delimited file shows: its delimiter, any title, and its header.
 
-use super::split::{self, Fault, Splitter};
+use super::quotes::Syntax;
+use super::split::{Fault, Splitter};
 use crate::Result;
 use crate::error::{bad_input, quoted};
-use crate::read::ReadOptions;
 use crate::read::chunks::{MAX_RECORD_BYTES, count_lines, past_line_end};
 use crate::read::file::DataFile;
-use crate::read::number::{self, Cell, Decimal, Style};
+use crate::read::number::{self, Cell, Decimal};
+use crate::read::part::PREVIEW_ROWS;
+use crate::read::{Dialect, ReadOptions};
 use std::collections::HashSet;
 use std::io::Read;
 
-const PREVIEW_ROWS: usize = 200;
 /// In order of preference. Commas come last, since they also stand inside numbers.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
 
 pub struct Layout {
-    pub delimiter: u8,
+    pub syntax: Syntax,
     pub names: Vec<String>,
     pub has_header: bool,
     /// Rows above the table that were passed over without being asked.
@@ -28,7 +29,9 @@ pub struct Layout {
 
 struct Record {
     cells: Vec<String>,
+    /// The byte and line at which it starts, and at which the next one does.
     start: (usize, u64),
+    end: (usize, u64),
     is_utf8: bool,
 }
 
@@ -64,7 +67,8 @@ impl Layout {
         let candidates = declared.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let present =
             candidates.iter().filter(|&delimiter| declared.is_some() || head.contains(delimiter) || *delimiter == b',');
-        let tables = present.map(|&delimiter| (delimiter, records(&head, start, delimiter, is_whole)));
+        let syntaxes = present.map(|&delimiter| Syntax::new(delimiter, &head[start.0..]));
+        let tables = syntaxes.map(|syntax| (syntax, records(&head, start, syntax, is_whole)));
         let fit = |records: &[Record]| {
             Some(usual_width(records)).filter(|&(width, _)| width > 1).map_or(0, |(_, share)| share)
         };
@@ -77,7 +81,7 @@ impl Layout {
                 best
             }
         });
-        let (delimiter, (mut records, fault)) = chosen.expect("a candidate");
+        let (syntax, (mut records, fault)) = chosen.expect("a candidate");
         if let Some(fault) = fault.filter(|_| records.len() < 2) {
             return Err(fault.in_file(name));
         } else if records.is_empty() && !is_whole {
@@ -90,7 +94,7 @@ impl Layout {
         records.drain(..title_rows);
         let has_header = options.header.unwrap_or_else(|| match options.expected_names.as_deref() {
             Some([]) => names_numbers(&records[0], &records[1..]),
-            Some([first, ..]) if records[0].cells.contains(first) => true,
+            Some(names) if has_names(&records[0], names) => true,
             _ => is_header(&records[0], &records[1..]),
         });
         let (top, rows) = (&records[0], &records[usize::from(has_header)..]);
@@ -105,21 +109,29 @@ impl Layout {
                 quoted(repeated)
             );
         }
-        let data_start = rows.first().map_or_else(|| (head.len(), top.start.1 + 1), |row| row.start);
+        // Rows of empty cells at the top are rows too.
+        let data_start = if has_header {
+            top.end
+        } else if title_rows > 0 {
+            top.start
+        } else {
+            start
+        };
         let row_bytes = rows.last().map_or(0, |last| (last.start.0 - data_start.0) / rows.len());
         let preview = records.drain(usize::from(has_header)..).map(|record| record.cells).collect();
-        Ok(Self { delimiter, names, has_header, title_rows, data_start, row_bytes, preview })
+        Ok(Self { syntax, names, has_header, title_rows, data_start, row_bytes, preview })
     }
 }
 
 /// Enough of the file for a few dozen rows, and whether that is all of it.
 fn read_head(file: &DataFile, options: &ReadOptions) -> Result<(Vec<u8>, bool)> {
-    let (mut reader, mut head) = (file.text(options)?, Vec::new());
+    let (mut reader, mut head) = (file.text(options.encoding)?, Vec::new());
     loop {
         let wanted = head.len().max(1 << 16);
         let got = reader.by_ref().take(wanted as u64).read_to_end(&mut head).map_err(|error| file.fault(error))?;
         let lines = (count_lines(&head) as usize).saturating_sub(options.skip_rows.unwrap_or(0));
-        let whole_records = || split::after_last_record(&head, b',').is_some_and(|end| end > head.len() / 2);
+        let whole_records =
+            || Syntax::new(b',', &head).after_last_record(&head).is_some_and(|end| end > head.len() / 2);
         if got < wanted
             || head.len() >= MAX_RECORD_BYTES
             || (lines > if head.len() < 1 << 20 { 60 } else { 8 } && whole_records())
@@ -135,9 +147,9 @@ fn next_line(head: &[u8], (start, line): (usize, u64)) -> (usize, u64) {
 }
 
 /// The first records that are not blank, and the fault that cut them short.
-fn records(head: &[u8], start: (usize, u64), delimiter: u8, is_whole: bool) -> (Vec<Record>, Option<Fault>) {
+fn records(head: &[u8], start: (usize, u64), syntax: Syntax, is_whole: bool) -> (Vec<Record>, Option<Fault>) {
     let head = &head[start.0..];
-    let mut splitter = Splitter::new(head, delimiter, start.1);
+    let mut splitter = Splitter::new(head, syntax, start.1);
     let (mut records, mut fields) = (Vec::new(), Vec::new());
     while records.len() < PREVIEW_ROWS {
         let (position, line) = (splitter.position, splitter.line);
@@ -147,13 +159,17 @@ fn records(head: &[u8], start: (usize, u64), delimiter: u8, is_whole: bool) -> (
             Err(fault) => return (records, Some(fault)),
             _ => break,
         }
-        let cell = |&(from, to): &split::Field| split::content(&head[from as usize..to as usize], false);
-        let cells =
-            fields.iter().map(|field| crate::read::batch::tidy(&String::from_utf8_lossy(&cell(field)))).collect();
-        let is_utf8 = str::from_utf8(&head[position..splitter.position.min(head.len())]).is_ok();
-        records.extend(
-            Some(Record { cells, start: (start.0 + position, line), is_utf8 }).filter(|record| record.filled() > 0),
-        );
+        let cell = |field| crate::read::batch::tidy(&String::from_utf8_lossy(&syntax.content(head, field, false)));
+        let end = splitter.position.min(head.len());
+        let record = Record {
+            cells: fields.iter().copied().map(cell).collect(),
+            start: (start.0 + position, line),
+            end: (start.0 + end, splitter.line),
+            is_utf8: str::from_utf8(&head[position..end]).is_ok(),
+        };
+        if record.filled() > 0 {
+            records.push(record);
+        }
     }
     (records, None)
 }
@@ -170,7 +186,7 @@ fn is_number(cell: &str) -> bool {
 }
 
 fn is_word(cell: &str) -> bool {
-    !is_number(cell) && Style::default().classify(cell) == Cell::Word
+    !is_number(cell) && Dialect::default().classify(cell) == Cell::Word
 }
 
 /// Rows at the top that start with a word and are much emptier than the table, and so cannot be part of it.
@@ -204,6 +220,25 @@ fn names_numbers(top: &Record, rows: &[Record]) -> bool {
     })
 }
 
+/// Whether a row has the first of these names that is a word or, if none is, all of them.
+fn has_names(top: &Record, names: &[String]) -> bool {
+    match names.iter().find(|name| is_word(name)) {
+        Some(name) => top.cells.contains(name),
+        None => {
+            // One number alone is a name only if it cannot be a column's position, as a year cannot.
+            let is_position = |name: &String| name.parse().is_ok_and(|position: usize| position <= top.cells.len());
+            let is_telling = names.len() > 1 || !names.iter().all(is_position);
+            is_telling && names.iter().take(PREVIEW_ROWS).all(|name| top.cells.contains(name))
+        }
+    }
+}
+
+/// R and pandas leave the cell above their row names empty. Names, unlike levels, do not come again below.
+fn has_row_names(top: &Record, rows: &[Record]) -> bool {
+    let comes_again = |column: usize| rows.iter().any(|row| row.cell(column) == top.cell(column));
+    !(0..top.cells.len()).any(comes_again) && top.cell(0).is_empty()
+}
+
 fn is_header(top: &Record, rows: &[Record]) -> bool {
     let all_text = !top.cells.iter().any(|cell| is_number(cell)) && top.cells.iter().any(|cell| is_word(cell));
     let numbered: Vec<_> =
@@ -211,7 +246,7 @@ fn is_header(top: &Record, rows: &[Record]) -> bool {
     let counts_up = numbered.len() >= 3 && numbered[0] <= 1 && numbered.windows(2).all(|pair| pair[1] == pair[0] + 1);
     let rest_are_words = top.cells.iter().filter(|cell| is_number(cell)).count() == numbered.len();
     let numbers_below = || {
-        (0..top.cells.len()).any(|column| {
+        (usize::from(has_row_names(top, rows))..top.cells.len()).any(|column| {
             rows.iter().any(|row| is_number(row.cell(column))) && !rows.iter().any(|row| is_word(row.cell(column)))
         })
     };

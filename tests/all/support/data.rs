@@ -123,6 +123,7 @@ impl Problem {
             ArrayPart { name: "x".into(), dense: dense.clone(), sparse: sparse.then(|| Self::sparse(&self.x, 0)) };
         let weights = self.weights.clone().map(Into::into);
         Source::Array(Array {
+            note: None,
             parts: vec![part],
             columns: self.columns(),
             weights,

@@ -33,10 +33,17 @@ impl Sandbox {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// The arguments are split at spaces. `WLOGIT` names a program that was built elsewhere.
+    /// The arguments are split at spaces, except between single quotes. `WLOGIT` names a program that was built elsewhere.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(std::env::var("WLOGIT").unwrap_or(env!("CARGO_BIN_EXE_wlogit").into()));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("XDG_RUNTIME_DIR");
+        for (number, stretch) in arguments.split('\'').enumerate() {
+            if number % 2 == 1 {
+                command.arg(stretch);
+            } else {
+                command.args(stretch.split_whitespace());
+            }
+        }
+        command.current_dir(self.0.path()).env_remove("XDG_RUNTIME_DIR");
         command
     }
 
