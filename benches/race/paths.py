@@ -19,10 +19,11 @@ import generators as make
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-import wlogit
 from numpy.random import Generator
 from sklearn.datasets import dump_svmlight_file
 from usual import Usual, read
+
+import wlogit
 
 OPERATIONS = ["train", "predict", "evaluate", "summary", "plot", "report"]
 FILES = ["numbers.csv", "orders.csv", "orders.parquet", "orders.arrow", "kinds.csv", "numbers.npy"]

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import wlogit
 from sklearn import linear_model
+
+import wlogit
 
 
 def lead(ours: Callable[[], Any], theirs: Callable[[], Any]) -> str:

@@ -7,7 +7,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-import wlogit
 from numpy.testing import assert_allclose
 from sklearn import linear_model, metrics
 from sklearn.datasets import make_classification
@@ -16,6 +15,8 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+
+import wlogit
 from wlogit import LogisticRegression, LogisticRegressionCV
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import wlogit
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, log_loss, top_k_accuracy_score
+
+import wlogit
 
 REQUESTS = Path(__file__).parents[2] / "examples" / "requests.csv"
 ODD = [

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import wlogit
 from numpy.testing import assert_allclose
+
+import wlogit
 
 
 def blocks(page, language):

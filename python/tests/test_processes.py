@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from numpy.testing import assert_array_equal
+
 from wlogit import LogisticRegression, LogisticRegressionCV
 
 PRELUDE = """

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import ray
-import wlogit.ray
 from numpy.testing import assert_allclose
 from ray.cluster_utils import Cluster
 from sklearn.metrics import log_loss
+
+import wlogit.ray
 
 
 @pytest.fixture(scope="module", autouse=True)

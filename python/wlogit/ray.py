@@ -94,7 +94,7 @@ def train(
     if isinstance(estimator.class_weight, dict):
         raise ValueError("class_weight must be None or 'balanced' here. Put other weights into a column")
     columns = {"target": target, "weights": weights, "ignore": list(ignore), "categorical": list(categorical)}
-    settings = estimator._options([estimator.C], estimator.l1_ratio, **columns)
+    settings = estimator._options([estimator.C], estimator.l1_ratio, None, **columns)
     dataset = dataset.materialize()
     if not dataset.count():
         raise ValueError("the dataset has no rows to train on")

@@ -82,7 +82,9 @@ def date_part(name):
 
 FUNCTIONS = {
     **{name: getattr(np, name) for name in ["log", "log1p", "sqrt", "exp", "abs"]},
-    **{name: date_part(name) for name in ["weekday", "month", "hour"]},
+    "weekday": date_part("day_of_week"),
+    "month": date_part("month"),
+    "hour": date_part("hour"),
     "bs": learning(spline),
     "bins": learning(bins),
 }
