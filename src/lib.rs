@@ -58,6 +58,7 @@ mod encode;
 #[doc(hidden)]
 pub mod engine;
 mod error;
+mod export;
 mod formula;
 mod linalg;
 #[doc(hidden)]
@@ -80,12 +81,18 @@ mod train;
 pub use cancel::Cancel;
 pub use encode::{ColumnOptions, Missing};
 pub use error::{Error, Result};
+pub use export::SqlDialect;
 pub use matrix::{Buffer, Dense, Order, Values};
-pub use model::{AppliedPenalty, ErrorKind, Fit, Model, Path, PathFeature, Predictions, StandardErrors};
+pub use model::{
+    AppliedPenalty, Covariance, ErrorKind, Fit, Model, Moments, Path, PathFeature, Predictions, StandardErrors,
+};
 pub use plot::{Chart, Plot};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
+pub use show::sheet::SummaryFormat;
 pub use solve::{Form, Progress, Status};
-pub use stats::{BinaryMetrics, ClassMetrics, Estimate, Goodness, ManyClassMetrics, Metrics};
+pub use stats::{
+    BinaryMetrics, ClassMetrics, Effect, Estimate, Goodness, ManyClassMetrics, Margins, Metrics, Role, TermTest, Test,
+};
 pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_progress};
 
 #[doc(hidden)]

@@ -119,7 +119,7 @@ fn for_each_row(
         Ok(Some(plan.len() - 1))
     };
     let labels = add_to_plan(&target, Parse::Text)?;
-    let weights = add_to_plan(&columns.weights, Parse::Number)?;
+    let weights = add_to_plan(&columns.weight_column(), Parse::Number)?;
     let groups = add_to_plan(&columns.group, Parse::Text)?.zip(columns.group.as_ref());
     let dialect = table.dialect();
     let judge = Judge { dialect, date_format: None, minds_gaps: true };

@@ -58,5 +58,9 @@ pub fn train_on_cluster(
         let options = runner::options(options, cancel)?;
         cluster::train(&preview.source(&Default::default())?, &transport, &options)
     });
-    transport.failure.into_inner().map_or(trained, Err).map(|trained| (Model(trained.model), trained.notes))
+    transport
+        .failure
+        .into_inner()
+        .map_or(trained, Err)
+        .map(|trained| (trained.model.into(), crate::words::notes(trained.notes)))
 }

@@ -1,6 +1,6 @@
 //! Python's labels, and labelled data for a fitted model.
 
-use crate::data::{Data, lend};
+use crate::data::{Data, Extras, lend};
 use crate::runner::{run, to_python};
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
@@ -52,33 +52,34 @@ impl Labels {
     fn names(&self) -> Vec<String> {
         self.0.names.clone()
     }
+
+    /// Each row's class, as f32.
+    fn codes<'py>(&self, py: Python<'py>) -> Bound<'py, pyo3::types::PyBytes> {
+        pyo3::types::PyBytes::new(py, bytemuck::cast_slice(&self.0.codes))
+    }
 }
 
-/// Features, with labels that are spelt as the model's classes are.
+/// Features, with labels that are spelt as the model's classes are. Without labels, the data holds the target.
 #[pyclass(frozen, module = "wlogit._core")]
-pub struct Examples(Py<Data>, wlogit::Labels);
+pub struct Examples {
+    data: Py<Data>,
+    labels: Option<wlogit::Labels>,
+    target: Option<String>,
+}
 
 #[pymethods]
 impl Examples {
     #[new]
-    fn new(data: Py<Data>, labels: &Labels, names: Vec<String>) -> Self {
-        Self(data, wlogit::Labels { names, codes: labels.0.codes.clone() })
+    fn new(data: Py<Data>, labels: Option<&Labels>, names: Vec<String>, target: Option<String>) -> Self {
+        Self { data, labels: labels.map(|labels| wlogit::Labels { names, codes: labels.0.codes.clone() }), target }
     }
 }
 
 impl Examples {
-    /// With the labels that training sees, which are the numbers of these classes, in a column of the same name.
-    pub fn like_training(&self, classes: &[String], trained: &ColumnOptions) -> wlogit::Result<Source> {
-        let number = |name: &String| {
-            classes.iter().position(|class| class == name).map_or(format!("label {name}"), |class| class.to_string())
-        };
-        let labels = wlogit::Labels { names: self.1.names.iter().map(number).collect(), codes: self.1.codes.clone() };
-        self.0.get().labelled(labels, None, &mut trained.clone(), &Default::default())
-    }
-
     pub fn open(&self, model: &wlogit::Model, cancel: &Cancel) -> wlogit::Result<(Source, Ask)> {
-        let (mut columns, options) = (ColumnOptions::default(), model.read_options(Default::default()));
-        let source = self.0.get().labelled(self.1.clone(), None, &mut columns, &options)?;
+        let mut columns = ColumnOptions { target: self.target.clone(), ..ColumnOptions::default() };
+        let extras = Extras { labels: self.labels.clone(), ..Extras::default() };
+        let source = self.data.get().labelled(extras, &mut columns, &model.read_options(Default::default()))?;
         Ok((source, Ask { target: columns.target, cancel: cancel.clone(), ..Ask::default() }))
     }
 }

@@ -4,7 +4,10 @@ mod cluster;
 mod data;
 mod labels;
 mod model;
+mod row;
 mod runner;
+mod train;
+mod words;
 
 use pyo3::prelude::*;
 
@@ -20,7 +23,9 @@ mod _core {
     #[pymodule_export]
     use super::labels::{Examples, Labels};
     #[pymodule_export]
-    use super::model::{Model, target_of, train};
+    use super::model::{Model, with_parameters};
+    #[pymodule_export]
+    use super::train::{gpu_addresses, size_of, target_of, train};
     use pyo3::prelude::*;
 
     /// Runs the command, and returns its exit code.

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use wlogit::{Cancel, Error};
 
 pub fn to_python(error: Error) -> PyErr {
+    let message = crate::words::in_python(&error.to_string());
     match error {
-        Error::Io { ref source, .. } => std::io::Error::new(source.kind(), error.to_string()).into(),
-        Error::Gpu(_) | Error::GpuMemory(_) => PyRuntimeError::new_err(error.to_string()),
+        Error::Io { ref source, .. } => std::io::Error::new(source.kind(), message).into(),
+        Error::Gpu(_) | Error::GpuMemory(_) => PyRuntimeError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
-        other => PyValueError::new_err(other.to_string()),
+        _ => PyValueError::new_err(message),
     }
 }
 

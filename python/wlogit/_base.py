@@ -1,187 +1,196 @@
-"""What both estimators do: fit through the native part, and predict from its model."""
+"""What both estimators do to fit: check their parameters, and hand the data to the native part."""
 
 import json
-import warnings
-from numbers import Integral
-from os import PathLike
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import _safe_indexing, check_random_state
 
 from . import _core, _inputs
+from ._fitted import Fitted, parameters_of, with_parameters
 
-ADVICE = {
-    "max_iter": "it ran out of steps. Raise max_iter",
-    "stalled": "no step helped any more. Lower C",
-    "separated": "the classes are separated, so there is no finite optimum. Give C a finite value",
+CHOICES: dict[str, list[Any]] = {
+    "penalty": ["deprecated", "l1", "l2", "elasticnet", None],
+    "solver": ["lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"],
+    "errors": ["hessian", "robust", "sampling"],
+    "missing": ["impute", "drop", "error"],
+    **dict.fromkeys(["dual", "fit_intercept", "warm_start", "refit", "firth"], [True, False]),
+    "use_legacy_attributes": ["warn", True, False],
 }
+# The logit of a class without any weight, whose optimum is at minus infinity.
+NEVER = -50.0
 
 
-class Estimator(ClassifierMixin, BaseEstimator):
+@dataclass
+class Problem:
+    """Labelled data. Without `labels`, X holds the target, and `columns` name it."""
+
+    X: Any
+    data: _core.Data
+    labels: _core.Labels | None = None
+    classes: Any = None
+    weights: NDArray[np.float64] | None = None
+    clusters: NDArray[np.uint64] | None = None
+    columns: dict[str, Any] = field(default_factory=dict)
+
+
+class Estimator(Fitted):
     penalty: str | None
+    solver: str
     tol: float
     fit_intercept: bool
+    intercept_scaling: float
     class_weight: Any
     random_state: Any
     max_iter: int
     device: str
+    memory: int | str | None
     formula: str | None
     text: Any
     ngram_range: tuple[int, int]
     min_count: int
+    categorical: Any
+    reference: dict[str, Any] | None
+    offset: str | None
+    missing: str
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    def _check_parameters(self) -> None:
+        for name, choices in CHOICES.items():
+            value = getattr(self, name, choices[0])
+            if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+        if not (isinstance(self.class_weight, dict | None) or self.class_weight == "balanced"):
+            raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {self.class_weight!r}")
+        for name, kind in [("tol", Real), ("max_iter", Integral), ("min_count", Integral), ("intercept_scaling", Real)]:
+            value = getattr(self, name)
+            if not isinstance(value, kind) or not getattr(self, name) >= 0:
+                raise ValueError(f"{name} must be a{' whole' * (kind is Integral)} number of 0 or more, not {value!r}")
+        if not isinstance(self.random_state, Integral | None):
+            check_random_state(self.random_state)
 
-    def _options(self, c: list[float], l1_ratio: float | None, folds: int | None = None, **columns: Any) -> str:
+    def _ratio(self, l1_ratio: Any) -> float:
         ratios = {"deprecated": l1_ratio or 0, "elasticnet": l1_ratio, "l1": 1, "l2": 0, None: 0}
-        if (ratio := ratios.get(self.penalty)) is None:
-            raise ValueError(
-                f"penalty must be 'l1', 'l2', None, or 'elasticnet' with an l1_ratio, not {self.penalty!r}"
-            )
-        candidates = [] if self.penalty is None or c == [np.inf] else [float(value) for value in c]
-        penalty: dict[str, Any] = {"c": candidates[0]} if candidates else {"lambda": 0}
-        if folds:
-            penalty = {"cross_validated": {"folds": folds, "candidates": candidates}}
-        if self.formula:
-            columns |= {"formula": self.formula, "target": None}
-        if self.text is not None:
-            columns |= {"text": _inputs.listed(self.text), "ngrams": self.ngram_range}
+        if (ratio := ratios[self.penalty]) is None:
+            raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
+        if not isinstance(l1_ratio, Real | None) or not 0 <= float(l1_ratio or 0) <= 1:
+            raise ValueError(f"l1_ratio must be a number from 0 to 1, not {l1_ratio!r}")
+        return float(ratio)
+
+    def _penalises_intercept(self) -> bool:
+        return self.solver == "liblinear" and self.fit_intercept
+
+    def _columns(self) -> dict[str, Any]:
+        columns = {
+            "formula": self.formula,
+            "offset": self.offset,
+            "min_count": int(self.min_count),
+            "missing": self.missing,
+            "categorical": _inputs.listed(self.categorical),
+            "references": [(name, str(level)) for name, level in (self.reference or {}).items()],
+        }
+        return columns | (
+            {"text": _inputs.listed(self.text), "ngrams": self.ngram_range} if self.text is not None else {}
+        )
+
+    def _options(self, penalty: dict[str, Any], ratio: float, columns: dict[str, Any], **more: Any) -> str:
         options = {
-            "columns": columns | {"min_count": int(self.min_count)},
+            "columns": self._columns() | columns,
             "penalty": penalty,
             "standardize": False,
-            "l1_ratio": float(ratio),
-            "intercept": bool(self.fit_intercept),
+            "l1_ratio": ratio,
+            "intercept": bool(self.fit_intercept) and not self._penalises_intercept(),
             "balance_classes": isinstance(self.class_weight, str),
             "tolerance": min(max(float(self.tol), 1e-15), 1e-6),
             # scikit-learn's default is meant for its looser tolerance.
             "max_iterations": int(self.max_iter if self.max_iter < 100 else max(self.max_iter, 1000)),
             "seed": int(self.random_state) if isinstance(self.random_state, Integral) else 0,
             "device": self.device,
+            "memory": None if self.memory is None else _core.size_of(str(self.memory)),
         }
-        return json.dumps(options)
+        return json.dumps(options | more)
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        c: list[float],
-        l1_ratios: list[Any],
-        cv: Any = None,
-        groups: Any = None,
-        validation: Any = None,
-    ) -> list[Any]:
-        """Fits at each L1 ratio, and keeps the model with the least held-out loss. Returns the paths."""
-        data, columns = _inputs.features(X)
-        if y is None and self.formula and data.names:
-            y = X[_core.target_of(self.formula)]
-        labels, classes = _inputs.labels(y, data.rows)
-        weights = _inputs.weights(sample_weight, self.class_weight, y, data.rows)
-        count, folds = (
-            (cv and int(cv), None)
-            if groups is None and isinstance(cv, Integral | None)
-            else _inputs.folds(cv, X, y, groups, data.rows)
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        self._check_parameters()
+        problem = Problem(X, _inputs.features(X))
+        names = problem.data.names
+        if names and _inputs.is_numeric(X) and not self.formula and not isinstance(y, str) and self.offset is None:
+            # As in scikit-learn, each column of numbers has its coefficient, even one that counts the rows.
+            problem.columns["features"] = names
+        if isinstance(sample_weight, str):
+            problem.columns["weights"], sample_weight = sample_weight, None
+        if isinstance(y, str) or (y is None and self.formula):
+            if sample_weight is not None or isinstance(self.class_weight, dict):
+                raise ValueError(
+                    "where y is a column of X, sample_weight must name one too, and class_weight be no dict"
+                )
+            problem.columns["target"] = y
+            return problem
+        problem.labels, problem.classes = _inputs.labels(y, problem.data.rows)
+        problem.weights = _inputs.weights(sample_weight, self.class_weight, problem.labels, problem.classes)
+        if names and not self.formula and isinstance(getattr(y, "name", None), str):
+            problem.columns["target"] = y.name or None
+        if self.solver == "liblinear" and len(problem.classes) > 2:
+            raise ValueError("The 'liblinear' solver does not support multiclass classification. Use another solver")
+        return problem
+
+    def _train(self, problem: Problem, options: str, init: Any = None, folds: Any = None) -> tuple[Any, list[str], Any]:
+        """The model, its notes, and the parameters of each fold along the path."""
+        data = problem.data
+        if self._penalises_intercept():
+            data, init = _inputs.features(_with_constant(problem.X, self.intercept_scaling)), None
+        classes = None if problem.labels is None else _inputs.spelt(problem.classes)
+        model, notes, paths = _core.train(
+            data, problem.labels, classes, problem.weights, problem.clusters, folds, init, options
         )
-        names, target = data.names, getattr(y, "name", None)
-        if folds is not None and names and weights is not None:
-            folds = folds[weights > 0]  # a table loses its rows of weight zero
-        more: dict[str, Any] = {
-            "folds": count,
-            "target": target if names and target and isinstance(target, str) else None,
-        }
-        text = ([str(name) for name in classes], _inputs.arrow_type(classes))
-        judge = None if validation is None else _inputs.examples(*validation)
-        fits = [
-            _core.train(data, labels, text, weights, folds, judge, self._options(c, ratio, **more))
-            for ratio in l1_ratios
-        ]
-        paths = [json.loads(model.facts())["path"] for model, _ in fits] if count else []
-        self._adopt(*fits[min(range(len(paths)), key=lambda i: min(paths[i]["log_loss"]), default=0)])
-        self.classes_, self.n_features_in_ = classes, columns
-        if names:
-            self.feature_names_in_ = np.array(names, object)
-        return paths
+        if self._penalises_intercept():
+            coef, _ = parameters_of(model)
+            model = model.with_intercept(coef[0, :-1].tolist(), coef[0, -1] * self.intercept_scaling)
+        return model, notes, np.frombuffer(paths)
 
-    def _adopt(self, model: _core.Model, notes: list[str]) -> Self:
-        facts = json.loads(model.facts())
-        columns, intercepts, fit = facts["columns"], facts["intercepts"], facts["fit"]
-        self.features_, self.penalty_ = facts["features"], facts["penalty"]
-        self._model, self.notes_, self.status_ = model, notes, fit["status"]
-        self.classes_ = _inputs.typed(facts["classes"], facts["class_type"])
-        self.intercept_ = np.array(intercepts)
-        self.coef_ = np.frombuffer(model.coefficients()).reshape(len(intercepts), -1)
-        self.n_iter_ = np.array([fit["iterations"]], np.int32)
-        self.n_features_in_ = len(columns) if columns else self.coef_.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if columns:
-            self.feature_names_in_ = np.array(columns, object)
-        if self.status_ != "converged":
-            warnings.warn(f"the fit did not converge: {ADVICE[self.status_]}", ConvergenceWarning, stacklevel=4)
-        if facts["left_out"]:
-            warnings.warn(f"left out as ids: {facts['left_out']}", stacklevel=4)
-        return self
+    def _adopt_fit(self, problem: Problem, model: _core.Model, notes: list[str]) -> None:
+        self._adopt(model, notes, problem.classes, np.float32 if problem.data.is_f32 else np.float64)
+        names = problem.data.names or _inputs.names_of(problem.X)
+        if names and problem.labels is not None:
+            self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
 
-    def _fitted(self) -> _core.Model:
-        if not hasattr(self, "_model"):
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
-        return self._model
+    def _fit_classes_with_weight(self, problem: Problem, options: str, init: Any) -> None:
+        """A class without weight is kept, and never predicted."""
+        if problem.weights is not None and problem.labels is not None and not problem.weights.all():
+            codes = _inputs.codes(problem.labels)
+            has_weight = np.bincount(codes, problem.weights, len(problem.classes)) > 0
+            if not has_weight.all():
+                return self._fit_some_classes(problem, options, codes, has_weight)
+        self._adopt_fit(problem, *self._train(problem, options, init)[:2])
 
-    def _predict(self, X: Any, what: str) -> NDArray[np.float64]:
-        model, (data, columns) = self._fitted(), _inputs.features(X)
-        if columns != self.n_features_in_ and data.names is None:
+    def _fit_some_classes(self, problem: Problem, options: str, codes: Any, has_weight: Any) -> None:
+        kept = np.flatnonzero(has_weight)
+        if len(kept) < 2:
             raise ValueError(
-                f"X has {columns} features, but {type(self).__name__} "
-                f"is expecting {self.n_features_in_} features as input."
+                f"only {problem.classes[kept].tolist()} has any weight. Training needs more than one class"
             )
-        width = {"logits": len(self.intercept_), "classes": 1}.get(what, len(self.classes_))
-        out = np.empty((data.rows, width))
-        for note in model.predict(data, what, out):
-            warnings.warn(note, stacklevel=3)
-        return out[:, 0] if width == 1 else out
+        rows = np.flatnonzero(has_weight[codes])
+        X = _safe_indexing(problem.X.tocsr() if sp.issparse(problem.X) else problem.X, rows)
+        weights = None if problem.weights is None else problem.weights[rows]
+        clusters = None if problem.clusters is None else problem.clusters[rows]
+        labels = _core.Labels(np.searchsorted(kept, codes[rows]))
+        rest = replace(problem, X=X, data=_inputs.features(X), labels=labels, classes=problem.classes[kept])
+        model, notes, _ = self._train(replace(rest, weights=weights, clusters=clusters), options)
+        found = np.column_stack(parameters_of(model))
+        theta = np.zeros((len(has_weight), found.shape[1]))
+        theta[:, -1] = NEVER
+        theta[kept] = found if len(kept) > 2 else np.vstack([-found / 2, found / 2])
+        self._adopt_fit(problem, with_parameters(model, problem.classes, theta[:, :-1], theta[:, -1]), notes)
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """The logits: a vector with two classes, else one column for each class."""
-        return self._predict(X, "logits")
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row."""
-        indices = self._predict(X, "classes").astype(np.intp)
-        return self.classes_[indices]
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """One column for each of `classes_`."""
-        return self._predict(X, "probabilities")
-
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """From the logits, so that a tiny probability keeps a finite logarithm."""
-        return self._predict(X, "log probabilities")
-
-    def summary(self) -> str:
-        """The table of `wlogit summary`. Standard errors need a fit without a penalty: `C=numpy.inf`."""
-        return self._fitted().summary()
-
-    def evaluate(self, X: Any, y: Any, threshold: float | None = None, top_k: int | None = None) -> dict[str, Any]:
-        """The metrics of `wlogit evaluate --json`, from one read of X."""
-        metrics, notes = self._fitted().evaluate(_inputs.examples(X, y), threshold, top_k)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        return dict(json.loads(metrics))
-
-    def plot(self, kind: str, path: str | PathLike[str], X: Any = None, y: Any = None) -> None:
-        """Writes a picture of `wlogit plot`, as SVG or PNG. The boundary and the curves need X and y."""
-        self._fitted().plot(kind, path, None if X is None else _inputs.examples(X, y))
-
-    def report(self, path: str | PathLike[str], X: Any = None, y: Any = None) -> None:
-        """Writes the page of `wlogit report`. X and y add metrics, curves and the boundary."""
-        self._fitted().report(path, None if X is None else _inputs.examples(X, y))
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Writes the model file that the command reads, and `wlogit.load` too."""
-        self._fitted().save(path)
+def _with_constant(X: Any, value: float) -> Any:
+    """LIBLINEAR's intercept is the coefficient of one more column, which is penalised like any other."""
+    if sp.issparse(X):
+        return sp.hstack([X, np.full((X.shape[0], 1), value, X.dtype)], format="csr")
+    X = np.asarray(X)
+    if X.dtype.kind not in "fiub":
+        raise ValueError("solver='liblinear' needs X to be numbers. Use another solver")
+    return np.column_stack([X, np.full(len(X), value, np.result_type(X.dtype, np.float32))])

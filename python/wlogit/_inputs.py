@@ -1,6 +1,7 @@
 """Hands Python's containers to the native part, without a copy where their layout allows it."""
 
-from numbers import Integral
+import importlib.util
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,41 +12,79 @@ from sklearn.utils import check_array, column_or_1d
 from . import _core
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+HAS_PYARROW = importlib.util.find_spec("pyarrow") is not None
 
 
-def features(X: Any) -> tuple[_core.Data, int]:
-    """The data, and its number of columns."""
-    if type(X) is not np.ndarray and (table := as_table(X)):
-        return table, len(table.names or [])
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in FLOATS):
+def is_path(X: Any) -> bool:
+    return isinstance(X, str | PathLike)
+
+
+def is_pandas(X: Any) -> bool:
+    return hasattr(X, "reset_index") and getattr(X, "ndim", None) == 2
+
+
+def is_numeric(table: Any) -> bool:
+    """Whether a pandas, polars or Arrow table has only numbers and truths."""
+    if is_pandas(table):
+        return all(dtype.kind in "fiub" for dtype in table.dtypes)
+    types = table.dtypes if hasattr(table, "dtypes") else table.schema.types if hasattr(table, "schema") else [None]
+    return all(str(kind).lower().startswith(("float", "double", "half", "int", "uint", "bool")) for kind in types)
+
+
+def names_of(X: Any) -> list[str] | None:
+    return list(X.columns) if is_pandas(X) and all(isinstance(name, str) for name in X.columns) else None
+
+
+def without(table: Any, name: str) -> Any:
+    return table.drop(columns=name) if is_pandas(table) else table.drop([name])
+
+
+def first_categories(X: Any) -> list[tuple[str, str]]:
+    """The first category that occurs, for each of pandas's categorical columns."""
+    columns = X.select_dtypes("category").items() if is_pandas(X) else []
+    used = [(str(name), column.cat.remove_unused_categories().cat.categories) for name, column in columns]
+    return [(name, str(categories[0])) for name, categories in used if len(categories)]
+
+
+def features(X: Any, rows_as_dicts: bool = False) -> _core.Data:
+    if type(X) is not np.ndarray:
+        if is_path(X):
+            return _core.Data.path(X)
+        if rows_as_dicts and type(X) is dict:
+            return _core.Data.row(X)
+        if is_pandas(X) and hasattr(X, "sparse") and X.shape[1]:
+            X = check_array(X, accept_sparse=True, ensure_all_finite=False)
+        elif table := as_table(X):
+            return table
+    is_ready = type(X) is np.ndarray or (sp.issparse(X) and X.format in ("csr", "csc"))
+    if not (is_ready and X.ndim == 2 and all(X.shape) and X.dtype in FLOATS):
         X = check_array(X, accept_sparse=["csr", "csc"], dtype=[np.float64, np.float32], ensure_all_finite=False)
     if sp.issparse(X):
         indices = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
-        data = _core.Data.sparse(
-            X.indptr.astype(np.uint64), indices, np.ascontiguousarray(X.data), X.shape, X.format == "csr"
-        )
-        return data, X.shape[1]
+        values = np.ascontiguousarray(X.data)
+        return _core.Data.sparse(X.indptr.astype(np.uint64), indices, values, X.shape, X.format == "csr")
     if not (X.flags.forc and X.flags.aligned):
         X = np.array(X, order="C")
-    return _core.Data.dense(X, X.shape[0], X.shape[1], X.flags.c_contiguous), X.shape[1]
+    return _core.Data.dense(X, X.shape[0], X.shape[1], X.flags.c_contiguous)
 
 
 def as_table(X: Any) -> _core.Data | None:
-    if not hasattr(X, "__arrow_c_stream__") or getattr(X, "ndim", 2) != 2:
+    if not is_pandas(X):
+        return _core.Data.table(X) if hasattr(X, "__arrow_c_stream__") and getattr(X, "ndim", 2) == 2 else None
+    # The index is no feature, and numbers under names such as 0, 1, 2 are an array.
+    if is_numeric(X) and not any(isinstance(name, str) for name in X.columns):
         return None
-    if not hasattr(X, "reset_index"):
-        return _core.Data.table(X)
-    # For pandas, the index is no feature, and numbers under names such as 0, 1, 2 are an array.
-    is_numeric = all(dtype.kind in "fiub" for dtype in X.dtypes)
-    if is_numeric and not any(isinstance(name, str) for name in X.columns):
-        return None
+    if is_numeric(X) and not HAS_PYARROW:
+        return _core.Data.named(np.asfortranarray(X.to_numpy(float, na_value=np.nan)), [*map(str, X.columns)])
     return _core.Data.table(X.rename(columns=str).reset_index(drop=True))
 
 
-def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
+def labels(y: Any, rows: int | None) -> tuple[_core.Labels, NDArray[Any]]:
     """The labels, and the sorted classes."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None")
+    if rows is None:
+        raise ValueError("where X is a path, y must be the name of a column")
     # These columns of text are Arrow's already: polars's, and pandas's where it has pyarrow.
     dtype = getattr(y, "dtype", None)
     if (type(dtype).__name__ == "String" or getattr(dtype, "storage", None) == "pyarrow") and len(y) == rows:
@@ -76,47 +115,50 @@ def labels(y: Any, rows: int) -> tuple[_core.Labels, NDArray[Any]]:
     return found, classes
 
 
+def codes(labels: Any) -> NDArray[np.intp]:
+    """Each row's index into the classes."""
+    return np.frombuffer(labels.codes(), np.float32).astype(np.intp)
+
+
 def examples(X: Any, y: Any) -> _core.Examples:
-    data, _ = features(X)
+    data = features(X)
+    if y is None or isinstance(y, str):
+        return _core.Examples(data, None, [], y)
     found, classes = labels(y, data.rows)
-    return _core.Examples(data, found, [str(name) for name in classes])
+    return _core.Examples(data, found, spelt(classes)[0], None)
 
 
-def weights(sample_weight: Any, class_weight: Any, y: Any, rows: int) -> NDArray[np.float64] | None:
-    if sample_weight is not None:
-        sample_weight = np.asarray(sample_weight, np.float64)
-        if sample_weight.shape not in [(), (rows,)]:
-            raise ValueError(f"sample_weight.shape == {sample_weight.shape}, expected {(rows,)}")
-        if not sample_weight.any():
-            raise ValueError("Sample weights must contain at least one non-zero number.")
-        sample_weight = np.ascontiguousarray(np.broadcast_to(sample_weight, rows))
+def weights(sample_weight: Any, class_weight: Any, labels: Any, classes: NDArray[Any]) -> NDArray[np.float64] | None:
+    if sample_weight is None and not isinstance(class_weight, dict):
+        return None
+    own = codes(labels)
+    weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64)
+    if weights.shape not in [(), own.shape]:
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {own.shape}")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
     if isinstance(class_weight, dict):
-        from sklearn.utils.class_weight import compute_sample_weight
+        from sklearn.utils.class_weight import compute_class_weight
 
-        by_class: NDArray[np.float64] = compute_sample_weight(class_weight, column_or_1d(y))
-        return by_class if sample_weight is None else by_class * sample_weight
-    if class_weight not in (None, "balanced"):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
-    return sample_weight
+        weights = weights * compute_class_weight(class_weight, classes=classes, y=classes)[own]
+    return np.ascontiguousarray(np.broadcast_to(weights, own.shape))
 
 
-def folds(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> tuple[int, NDArray[np.uint8]]:
-    """The number of splits, and the one whose test set holds each row."""
-    from sklearn.model_selection import StratifiedGroupKFold, check_cv
-
-    if groups is not None and isinstance(cv, Integral):
-        cv = StratifiedGroupKFold(cv)
-    fold_of, count = np.full(rows, 255, np.uint8), 0
-    for count, (train, test) in enumerate(check_cv(cv, y, classifier=True).split(X, y, groups), 1):
-        if len(train) + len(test) != rows or (fold_of[test] != 255).any() or count > 100:
-            raise ValueError("cv must make at most 100 splits, test each row at most once, and train on all other rows")
-        fold_of[test] = count - 1
-    return count, fold_of
+def clusters(values: Any, rows: int | None) -> NDArray[np.uint64]:
+    values = column_or_1d(values)
+    if len(values) != rows or (values != values).any():
+        raise ValueError("clusters must have a value for each row, or be the name of a column")
+    return (values if values.dtype.kind in "iu" else np.unique(values, return_inverse=True)[1]).astype(np.uint64)
 
 
 def listed(names: Any) -> list[str]:
-    """One name, or several."""
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+    """No name, one, or several."""
+    return [] if names is None else [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def spelt(classes: NDArray[Any]) -> tuple[list[str], str]:
+    """The classes as a model has them, and their type."""
+    return [str(name) for name in classes], arrow_type(classes)
 
 
 def arrow_type(classes: NDArray[Any]) -> str:

@@ -1,12 +1,14 @@
 """Fits a Ray dataset. Each actor holds a shard in a Rust engine, and the driver's Rust solver adds up their sums."""
 
 import json
+import shutil
+import subprocess
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import ray
-from ray.exceptions import RayActorError, RayTaskError
+from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 
 from . import _core
 from ._estimators import LogisticRegression
@@ -29,12 +31,30 @@ def _joined(schema: pa.Schema, tables: list[pa.Table]) -> pa.Table:
     return pa.concat_tables([schema.empty_table(), *filled], promote_options="permissive")
 
 
+def _address(cuda_device: str) -> str:
+    """The PCI address of a card that Ray has numbered as NVIDIA's driver does. Empty where that cannot be told."""
+    query = ["nvidia-smi", "--query-gpu=pci.bus_id", "--format=csv,noheader", f"--id={cuda_device}"]
+    return subprocess.run(query, capture_output=True, text=True).stdout.strip() if shutil.which(query[0]) else ""
+
+
+def _device(cuda_device: str, wanted: str) -> str:
+    """The adapter that is Ray's card. Adapters have numbers of their own, and a card without Vulkan is none."""
+    addresses = [address.lower()[-7:] for address in _core.gpu_addresses()]
+    own = _address(cuda_device).lower()[-7:]
+    if own and own in addresses:
+        return f"gpu:{addresses.index(own)}"
+    if len(addresses) > 1 and wanted != "auto":
+        raise RuntimeError(f"no adapter has the address of Ray's GPU {cuda_device}. Use device='cpu'")
+    return "cpu" if wanted == "auto" else wanted
+
+
 class _Shard:
     def __init__(self, blocks: list[Any], schema: pa.Schema, options: str) -> None:
         tables = [_table(block) for block in ray.get(blocks)]
         table = _joined(schema, tables)
+        settings = json.loads(options)
         if gpus := ray.get_gpu_ids():
-            options = json.dumps(json.loads(options) | {"device": f"gpu:{gpus[0]}"})
+            options = json.dumps(settings | {"device": _device(str(gpus[0]), settings["device"])})
         self.worker = _core.Worker(_core.Data.table(table), options)
 
     def answer(self, *messages: bytes) -> bytes:
@@ -65,7 +85,7 @@ class _Cluster:
     def wait_for(self, index: int, answer: Any, message: bytes, rebuilds: int = REBUILDS) -> bytes:
         try:
             return bytes(ray.get(answer))
-        except RayActorError:
+        except (RayActorError, OutOfMemoryError):
             if not rebuilds:
                 raise
         except RayTaskError as error:
@@ -80,6 +100,7 @@ def train(
     target: str | None = None,
     *,
     weights: str | None = None,
+    clusters: str | None = None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     workers: int | None = None,
@@ -90,11 +111,13 @@ def train(
     There is one actor on each GPU or, without GPUs, on each node, unless `workers` says how many.
     The result's `traffic_` counts the round trips, the bytes, and the actors that had to be rebuilt.
     """
-    estimator = LogisticRegression(**options)
+    estimator = LogisticRegression(categorical=list(categorical), **options)
+    estimator._check_parameters()
+    if estimator._penalises_intercept():
+        raise ValueError("solver='liblinear' penalises the intercept, which a cluster cannot. Use another solver")
     if isinstance(estimator.class_weight, dict):
         raise ValueError("class_weight must be None or 'balanced' here. Put other weights into a column")
-    columns = {"target": target, "weights": weights, "ignore": list(ignore), "categorical": list(categorical)}
-    settings = estimator._options([estimator.C], estimator.l1_ratio, None, **columns)
+    settings = estimator._own_options({"target": target, "weights": weights, "cluster": clusters, "ignore": [*ignore]})
     dataset = dataset.materialize()
     if not dataset.count():
         raise ValueError("the dataset has no rows to train on")

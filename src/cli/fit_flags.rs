@@ -1,8 +1,9 @@
 //! The flags that describe a fit.
 
 use super::flags::{self, Reading};
-use crate::{ColumnOptions, Device, Error, Method, Options, Penalty, ReadOptions, Result, Source};
+use crate::{ColumnOptions, Device, Error, Method, Model, Options, Penalty, ReadOptions, Result, Source};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// `train` and `bench` share these.
 #[derive(clap::Args)]
@@ -39,6 +40,16 @@ pub struct FitFlags {
     #[arg(long, help_heading = "Penalty")]
     no_standardize: bool,
 
+    /// Give sandwich standard errors (HC0), which hold even if the model's form is wrong
+    #[arg(long, help_heading = "Inference")]
+    robust: bool,
+    /// Use Firth's penalised likelihood, for small or separated data of two classes
+    #[arg(long, help_heading = "Inference")]
+    firth: bool,
+
+    /// Start from this model, whose columns keep their types. The optimum is the same
+    #[arg(long, value_name = "MODEL", help_heading = "Solver")]
+    init: Option<PathBuf>,
     /// auto is L-BFGS on a sampled Hessian; gd is batch gradient descent
     #[arg(long, default_value = "auto", value_parser = ["auto", "gd"], help_heading = "Solver")]
     solver: String,
@@ -72,15 +83,19 @@ pub struct FitFlags {
 impl FitFlags {
     /// What may name a file beside the data.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.labels.iter().cloned().chain(self.columns.weights.iter().map(PathBuf::from)).collect()
+        self.labels.iter().cloned().chain(self.columns.weight_column().map(PathBuf::from)).collect()
     }
 
-    pub fn open(&self, data: &[PathBuf]) -> Result<Source> {
+    pub fn open(&self, data: &[PathBuf], options: &Options) -> Result<Source> {
         // A first row that has the target's name is a header.
-        let expected_names = self.columns.target_name()?.filter(|target| target != "last").map(|target| vec![target]);
-        let source =
-            Source::open(data, self.labels.as_deref(), &ReadOptions { expected_names, ..self.reading.options() })?;
-        match self.columns.weights.as_ref().filter(|_| !matches!(source, Source::Table(_))) {
+        let expected_names =
+            options.columns.target_name()?.filter(|target| target != "last").map(|target| vec![target]);
+        let mut reading = self.reading.options();
+        if let Some(model) = &options.init {
+            reading = model.read_options(reading);
+        }
+        let source = Source::open(data, self.labels.as_deref(), &ReadOptions { expected_names, ..reading })?;
+        match self.columns.weight_column().filter(|_| !matches!(source, Source::Table(_))) {
             Some(path) => source.with_weights_from(path.as_ref()),
             None => Ok(source),
         }
@@ -118,8 +133,16 @@ impl FitFlags {
                 return Err(Error::Usage("--learning-rate needs --solver gd. The default solver has none".into()));
             }
         };
+        let init = self.init.as_ref().map(|path| Model::load(path).map(Arc::new)).transpose()?;
+        let mut columns = self.columns.clone();
+        if let Some(design) = init.as_ref().and_then(|model| model.design.table()).filter(|_| self.labels.is_none()) {
+            columns.complete_from(design);
+        }
         let options = Options {
-            columns: self.columns.clone(),
+            columns,
+            robust: self.robust,
+            firth: self.firth,
+            init,
             penalty: self.penalty(has_validation)?,
             l1_ratio: self.l1_ratio.unwrap_or(0.0),
             intercept: !self.no_intercept,

@@ -1,16 +1,21 @@
 //! The command line: one file for each command.
 
 mod bench;
+mod compare;
 mod devices;
 mod evaluate;
+mod export;
 mod fit_flags;
 mod flags;
+mod margins;
 mod plot;
 mod predict;
 mod report;
 mod screen;
 mod summary;
 mod train;
+
+pub use flags::{choice, size};
 
 use crate::{Error, Result};
 use clap::{Parser, Subcommand};
@@ -51,6 +56,12 @@ enum Command {
     Evaluate(evaluate::Evaluate),
     /// Print estimates, standard errors, tests and goodness of fit
     Summary(summary::Summary),
+    /// Print average marginal effects on the probability
+    Margins(margins::Margins),
+    /// Test a model against a bigger one, by their likelihood ratio
+    Compare(compare::Compare),
+    /// Write a model as SQL or ONNX
+    Export(export::Export),
     /// Draw one picture, as SVG or PNG
     Plot(plot::Plot),
     /// Write one HTML page with the summary, metrics and plots
@@ -102,6 +113,9 @@ fn dispatch(Arguments { command, json, quiet, threads }: Arguments) -> Result<Ou
             Command::Predict(predict) => predict.run(screen),
             Command::Evaluate(evaluate) => evaluate.run(screen),
             Command::Summary(summary) => summary.run(screen),
+            Command::Margins(margins) => margins.run(screen),
+            Command::Compare(compare) => compare.run(screen),
+            Command::Export(export) => export.run(screen),
             Command::Plot(plot) => plot.run(screen),
             Command::Report(report) => report.run(screen),
             Command::Bench(bench) => bench.run(screen),

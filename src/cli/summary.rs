@@ -9,12 +9,17 @@ use std::path::PathBuf;
 pub struct Summary {
     /// A saved model
     model: PathBuf,
+    /// How to write it
+    #[arg(long, default_value = "text")]
+    format: crate::SummaryFormat,
 }
 
 #[derive(serde::Serialize)]
 struct Json<'a> {
     #[serde(serialize_with = "all_estimates")]
     coefficients: &'a Model,
+    tests: Vec<crate::TermTest>,
+    error_kind: Option<crate::ErrorKind>,
     #[serde(flatten)]
     goodness: Goodness,
     rows: usize,
@@ -33,11 +38,13 @@ impl Summary {
         let fit = &model.fit;
         let json = Json {
             coefficients: model,
+            tests: if screen.json { model.tests() } else { Vec::new() },
+            error_kind: model.standard_errors.as_ref().map(|_| fit.error_kind),
             goodness: model.goodness(),
             rows: fit.rows,
             status: fit.status,
             no_standard_errors: &fit.no_standard_errors,
         };
-        screen.result(&json, || model.summary())
+        screen.result(&json, || model.summary_as(self.format))
     }
 }

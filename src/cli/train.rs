@@ -20,7 +20,7 @@ Examples:
 The fit stops when the objective is within --tol of its minimum, and an unpenalised fit is also within
 0.01 standard errors of it. Exit code 3 means that it did not get there.";
 
-/// A model with more features than this shows only its first ones.
+/// A model with more features than this shows only its strongest.
 const SHOWN_FEATURES: usize = 60;
 
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ struct Trial {
 
 impl Train {
     fn fit(&self, mut options: Options, spinner: &ProgressBar) -> Result<(Trained, Vec<Trial>)> {
-        let mut source = self.fit.open(&self.data)?;
+        let mut source = self.fit.open(&self.data, &options)?;
         let mut trials = Vec::new();
         if !self.validation.is_empty() {
             let rows = self.fit.open_like(&source, &self.validation, self.validation_labels.as_deref())?;
@@ -147,13 +147,20 @@ fn describe(model: &Model, seconds: f64) -> String {
     let row = |name: String, value: &dyn Fn(usize) -> f64| {
         [name].into_iter().chain((0..heading.len()).map(|k| show::number(value(k)))).collect()
     };
-    let features =
-        (0..model.width().min(SHOWN_FEATURES)).map(|j| row(model.feature_name(j), &|k| model.coefficients[k][j]));
+    let mut shown = Vec::from_iter(0..model.width());
+    if shown.len() > SHOWN_FEATURES {
+        let strength = |j: usize| (0..heading.len()).map(|k| model.strength(k, j)).fold(0.0, f64::max);
+        shown.sort_by_cached_key(|&j| std::cmp::Reverse(strength(j).to_bits()));
+        shown.truncate(SHOWN_FEATURES);
+    }
+    let features = shown.into_iter().map(|j| row(model.feature_name(j), &|k| model.coefficients[k][j]));
     let top = [[vec!["feature".into()], heading.clone()].concat(), row("(intercept)".into(), &|k| model.intercepts[k])];
     let mut text = show::table(1, top.into_iter().chain(features));
     if model.width() > SHOWN_FEATURES || model.outputs() > heading.len() {
-        text +=
-            &format!("… {} coefficients in all: see --json, or save them with -o\n", model.width() * model.outputs());
+        text += &format!(
+            "… these are the strongest of {} coefficients: see --json, or save them with -o\n",
+            model.width() * model.outputs()
+        );
     }
     let fit = &model.fit;
     let mut facts = vec![("rows", fit.rows.to_string()), ("log loss", show::number(fit.log_loss))];

@@ -3,8 +3,8 @@
 use super::{Call, Transport, from_bytes, to_bytes};
 use crate::Cancel;
 use crate::encode::{self, Blueprint, Products, Reading, Rows, Survey};
-use crate::engine::sieve::{Cut, Part, Probe, Remainder, Sieve};
-use crate::engine::{Engine, Parcel, Processor, Request, Sums};
+use crate::engine::sieve::{ClusterRequest, ClusterSums, Cut, Part, Probe, Remainder, Sieve};
+use crate::engine::{Engine, Parcel, Processor, Request, Sums, Symmetric};
 use crate::matrix::{ClassRanges, Frame, Matrix, Recombination, Shape, Tally};
 use crate::{Error, Options, Result, Source, Trained};
 use serde::de::DeserializeOwned;
@@ -21,7 +21,7 @@ pub fn train(preview: &Source, transport: &dyn Transport, options: &Options) -> 
     crate::train::with_enough_precision(options, |keep_f64| {
         let mut shards = Shards { transport, options, shape: None, workers: 0, is_on_gpus: false, part: None };
         let mut encoded = encode::encode_table(preview, &mut shards, &options.columns, keep_f64, &options.cancel)?;
-        crate::train::check(&mut encoded)?;
+        crate::train::check(&mut encoded, options)?;
         let (mut trained, pivot) = crate::train::fit_with(&encoded, &shards, &shards, options, &|_| {})?;
         trained.notes.splice(0..0, encoded.notes);
         Ok((trained, pivot))
@@ -43,7 +43,16 @@ impl Shards<'_> {
         self.options.cancel.check()?;
         let answers = self.transport.broadcast(
             to_bytes(&call),
-            !matches!(call, Call::Products(_) | Call::Sums(..) | Call::Device | Call::Ranges | Call::Barrier(_)),
+            !matches!(
+                call,
+                Call::Products(_)
+                    | Call::Sums(..)
+                    | Call::Device
+                    | Call::Ranges
+                    | Call::Barrier(_)
+                    | Call::ClusterSums(_)
+                    | Call::LeverageSums(..)
+            ),
         )?;
         answers.iter().map(|answer| from_bytes(answer)).collect()
     }
@@ -151,6 +160,18 @@ impl Sieve for Shards<'_> {
 
     fn keep_cut(&self) -> Result<()> {
         self.gather::<()>(Call::KeepCut).map(drop)
+    }
+
+    fn cluster_sums(&self, request: &ClusterRequest) -> Result<ClusterSums> {
+        self.total(Call::ClusterSums(request.clone()))
+    }
+
+    fn leverage_sums(&self, theta: &[f64], root: &Symmetric) -> Result<Vec<f64>> {
+        let mut total = vec![0.0; theta.len()];
+        for share in self.gather::<Vec<f64>>(Call::LeverageSums(theta.to_vec(), root.clone()))? {
+            crate::linalg::add_scaled(1.0, &share, &mut total);
+        }
+        Ok(total)
     }
 
     fn engine(&self, part: Part) -> Result<Box<dyn Engine + '_>> {

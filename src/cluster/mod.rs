@@ -10,8 +10,8 @@ pub use driver::train;
 pub use worker::Worker;
 
 use crate::encode::{Blueprint, Reading};
-use crate::engine::Parcel;
-use crate::engine::sieve::{Cut, Part};
+use crate::engine::sieve::{ClusterRequest, Cut, Part};
+use crate::engine::{Parcel, Symmetric};
 use crate::matrix::{Frame, Recombination};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -47,6 +47,8 @@ enum Call {
         step: Vec<f64>,
     },
     KeepCut,
+    ClusterSums(ClusterRequest),
+    LeverageSums(Vec<f64>, Symmetric),
     /// Answered by the part's shape.
     Open(Part),
 }

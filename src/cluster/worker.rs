@@ -90,6 +90,8 @@ impl Shard {
             Call::TryCut(cut) => to_bytes(&Some(self.pairs.try_cut(&cut, cancel)?)),
             Call::Barrier(theta) => to_bytes(&Some(self.pairs.barrier(&theta, cancel)?)),
             Call::Probe { theta, step } => to_bytes(&Some(self.pairs.probe(&theta, &step, cancel)?)),
+            Call::ClusterSums(request) => to_bytes(&Some(self.pairs.cluster_sums(&request, cancel)?)),
+            Call::LeverageSums(theta, root) => to_bytes(&Some(self.pairs.leverage_sums(&theta, &root, cancel)?)),
             Call::KeepCut => {
                 self.pairs.keep_cut();
                 to_bytes(&Some(()))

@@ -8,6 +8,7 @@ use crate::error::bad_input;
 use crate::read::{Batch, Column, Dialect, Numbers};
 
 /// The values of one variable, for a run of rows.
+#[derive(Clone)]
 pub enum Cells {
     /// NaN stands for a gap.
     Numbers(Vec<f64>),
@@ -132,19 +133,35 @@ impl TableDesign {
                 all_unseen.push(Unseen { variable, rows: unseen });
             }
         }
-        let mut terms = Vec::with_capacity(self.terms.len());
-        for term in &self.terms {
-            terms.push(match term {
-                Term::Interaction(combinations) => combinations.apply(&coded, &self.variables, rows),
-                Term::Main(_) => Features::default(),
-            });
+        (self.features_of(self.terms.iter(), coded, rows), all_unseen)
+    }
+
+    /// The features of the terms with these numbers, given the cells of each variable that they have.
+    pub fn apply_to_terms(&self, terms: &[usize], cells: impl Fn(usize) -> Cells, rows: usize) -> Vec<Features> {
+        let terms = terms.iter().map(|&term| &self.terms[term]);
+        let mut coded = Vec::new();
+        coded.resize_with(self.variables.len(), Features::default);
+        for variable in foldhash::HashSet::from_iter(terms.clone().flat_map(Term::variables).copied()) {
+            coded[variable] = self.variables[variable].coding.apply(cells(variable)).0;
         }
-        for (features, term) in terms.iter_mut().zip(&self.terms) {
+        self.features_of(terms, coded, rows)
+    }
+
+    fn features_of<'a>(
+        &self,
+        terms: impl Iterator<Item = &'a Term> + Clone,
+        mut coded: Vec<Features>,
+        rows: usize,
+    ) -> Vec<Features> {
+        let products =
+            |term: &Term| term.interaction().map(|combinations| combinations.apply(&coded, &self.variables, rows));
+        let mut all = Vec::from_iter(terms.clone().map(|term| products(term).unwrap_or_default()));
+        for (features, term) in all.iter_mut().zip(terms) {
             if let Term::Main(variable) = term {
                 *features = std::mem::take(&mut coded[*variable]);
             }
         }
-        (terms, all_unseen)
+        all
     }
 }
 

@@ -129,6 +129,49 @@ impl Expression {
         self.columns().iter().all(|&column| inputs.get(column).is_some_and(|input| input.kind.is_numeric()))
     }
 
+    /// Whether it gives 1 or 0.
+    pub fn is_comparison(&self) -> bool {
+        use Operator::*;
+        matches!(self, Self::Binary(Less | AtMost | Greater | AtLeast | Equal | Unequal, ..))
+    }
+
+    /// Its value in one row, and its derivative by a column. A step counts as flat.
+    pub fn with_slope(&self, by: usize, cell: &impl Fn(usize) -> f64) -> (f64, f64) {
+        match self {
+            Self::Column(column) => (cell(*column), f64::from(*column == by)),
+            Self::Constant(value) => (*value, 0.0),
+            Self::Call(function, argument) => {
+                let (x, inner) = argument.with_slope(by, cell);
+                let value = function.of(x);
+                let outer = match function {
+                    _ if inner == 0.0 => 0.0,
+                    Function::Log => 1.0 / x,
+                    Function::Log1p => 1.0 / (1.0 + x),
+                    Function::Sqrt => 0.5 / value,
+                    Function::Exp => value,
+                    Function::Abs => f64::from(x > 0.0) - f64::from(x < 0.0),
+                    Function::Weekday | Function::Month | Function::Hour => 0.0,
+                };
+                (value, outer * inner)
+            }
+            Self::Binary(operator, left, right) => {
+                let (a, da) = left.with_slope(by, cell);
+                let (b, db) = right.with_slope(by, cell);
+                let value = operator.of(a, b);
+                let slope = match operator {
+                    Operator::Add => da + db,
+                    Operator::Subtract => da - db,
+                    Operator::Multiply => da * b + a * db,
+                    Operator::Divide => (da - value * db) / b,
+                    Operator::Power if db == 0.0 => da * b * a.powf(b - 1.0),
+                    Operator::Power => value * (da * b / a + db * a.ln()),
+                    _ => 0.0,
+                };
+                (value, slope)
+            }
+        }
+    }
+
     /// NaN stands for a gap. Fails where a row has values but no finite result. `name` is for that message.
     pub fn evaluate(&self, batch: &Batch, name: &str) -> Result<Vec<f64>> {
         let refuse = |row: usize, operands: String| {

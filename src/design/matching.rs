@@ -77,7 +77,7 @@ impl Lookup {
         // This dialect takes either mark.
         let lenient = Dialect { decimal: Some(Decimal::Comma), ..Dialect::default() };
         for dialect in [&Dialect::default(), &lenient] {
-            for (name, number) in names.clone() {
+            for (name, number) in names.clone().filter(|(name, _)| dialect.decimal.is_none() || name.contains(',')) {
                 if let Cow::Owned(key) = matching.key(name, dialect) {
                     lookup.by_key.entry(key.into()).or_insert(number);
                 }

@@ -28,11 +28,12 @@ pub use variable::{Coding, LevelRule, Levels, MISSING, POOLED, Variable};
 pub use words::{Counts, Ngrams, Vocabulary};
 
 use crate::read::Dialect;
+use serde::de::Error;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// How data becomes features and classes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Design {
     /// Where the features come from.
     #[serde(flatten)]
@@ -41,8 +42,27 @@ pub struct Design {
     pub labels: LabelRule,
 }
 
+/// Reads the JSON twice, which for a wide table is much quicker than holding all of it until its kind is known.
+impl<'de> Deserialize<'de> for Design {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Head {
+            kind: String,
+            labels: LabelRule,
+            first_index: Option<u32>,
+        }
+        let json = Box::<serde_json::value::RawValue>::deserialize(deserializer)?;
+        let Head { kind, labels, first_index } = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let layout = match kind.as_str() {
+            "array" => Layout::Array { first_index },
+            _ => Layout::Table(serde_json::from_str(json.get()).map_err(D::Error::custom)?),
+        };
+        Ok(Self { layout, labels })
+    }
+}
+
 /// Where the features come from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Layout {
     /// Each column is a feature.
@@ -76,6 +96,8 @@ pub struct TableDesign {
     pub dialect: Dialect,
     /// The columns that describe a row, not its features.
     pub roles: RowColumns,
+    /// The formula, if there was one.
+    pub formula: Option<String>,
     /// The columns that variables and offsets read.
     pub columns: Vec<Input>,
     /// What the terms are made of.

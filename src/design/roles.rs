@@ -1,4 +1,4 @@
-//! The columns that describe a row rather than its features: target, weight, offset, trials and group.
+//! The columns that describe a row rather than its features: target, weight, offset, trials, group and cluster.
 
 use super::{Gaps, Matching};
 use crate::Result;
@@ -21,6 +21,8 @@ pub struct RowColumns {
     pub trials: Option<String>,
     /// Rows that share its value stay in one fold.
     pub group: Option<String>,
+    /// Rows that share its value may depend on each other.
+    pub cluster: Option<String>,
 }
 
 /// What they say of each row of a batch.
@@ -40,6 +42,8 @@ pub struct RowFacts {
     pub offsets: Option<Vec<f64>>,
     /// Each row's group.
     pub groups: Option<Vec<u64>>,
+    /// Each row's cluster.
+    pub clusters: Option<Vec<u64>>,
     /// With trials, what the likelihood needs beside the loss.
     pub totals: TrialTotals,
 }
@@ -79,7 +83,7 @@ pub fn group_of(batch: &Batch, column: &Column, name: &str, dialect: &Dialect) -
     let mut groups = Vec::with_capacity(batch.rows);
     for (row, &code) in text.codes.iter().enumerate() {
         let Some(group) = hashes[code as usize] else {
-            bad_input!("{}: the group is missing. Fill it in, or remove the row", batch.place.of(row, name))
+            bad_input!("{}: the group or cluster is missing. Fill it in, or remove the row", batch.place.of(row, name))
         };
         groups.push(group);
     }
@@ -88,13 +92,14 @@ pub fn group_of(batch: &Batch, column: &Column, name: &str, dialect: &Dialect) -
 
 impl RowColumns {
     /// Each role's column, if it has one, and how that is read.
-    fn roles(&self) -> [(&Option<String>, Parse); 5] {
+    fn roles(&self) -> [(&Option<String>, Parse); 6] {
         [
             (&self.target, if self.trials.is_some() { Parse::Number } else { Parse::Text }),
             (&self.weights, Parse::Number),
             (&self.offset, Parse::Number),
             (&self.trials, Parse::Number),
             (&self.group, Parse::Text),
+            (&self.cluster, Parse::Text),
         ]
     }
 
@@ -110,7 +115,7 @@ impl RowColumns {
     }
 
     /// Each role's name and cells, if it has a column.
-    fn columns<'a>(&'a self, batch: &'a Batch) -> [Option<(&'a str, &'a Column)>; 5] {
+    fn columns<'a>(&'a self, batch: &'a Batch) -> [Option<(&'a str, &'a Column)>; 6] {
         let count = self.roles().iter().filter(|(name, _)| name.is_some()).count();
         let mut columns = batch.columns[batch.columns.len() - count..].iter();
         self.roles().map(|(name, _)| Some((name.as_deref()?, columns.next()?)))
@@ -144,7 +149,7 @@ impl RowColumns {
 
     /// Reads and checks the facts of a batch in which every row is labelled.
     pub fn facts(&self, batch: &Batch, dialect: &Dialect) -> Result<RowFacts> {
-        let [target, weights, offset, trials, group] = self.columns(batch);
+        let [target, weights, offset, trials, group, cluster] = self.columns(batch);
         let numbers = |role: Option<(&str, &Column)>, least: f64, what: &str| {
             let Some((name, column)) = role else { return Ok(None) };
             let values = &column.numbers().values;
@@ -164,6 +169,7 @@ impl RowColumns {
             weights,
             offsets: numbers(offset, f64::MIN, "the offset")?,
             groups: group.map(|(name, column)| group_of(batch, column, name, dialect)).transpose()?,
+            clusters: cluster.map(|(name, column)| group_of(batch, column, name, dialect)).transpose()?,
             ..RowFacts::default()
         };
         match (target, numbers(trials, 0.0, "the number of trials")?) {

@@ -32,6 +32,24 @@ impl Spline {
         self.knots.is_sorted() && *self == Self::new(least, &self.knots, greatest)
     }
 
+    /// For each feature, the c with Σ cᵢuⁱ for its value at the share u of the way between two neighbouring knots.
+    pub fn cubics(&self, from: f64, to: f64) -> Vec<[f64; 4]> {
+        // Four values inside settle a cubic. A feature may jump at a knot that comes four times.
+        let shares = [0.125, 0.375, 0.625, 0.875];
+        let mut cubics = vec![[0.0; 4]; self.width()];
+        let places = shares.map(|u| from + u * (to - from));
+        let shares = places.map(|x| (x - from) / (to - from));
+        for (i, x) in places.into_iter().enumerate() {
+            let [a, b, c] = [1, 2, 3].map(|next| shares[(i + next) % 4]);
+            let size = (shares[i] - a) * (shares[i] - b) * (shares[i] - c);
+            let lagrange = [-a * b * c, a * b + a * c + b * c, -(a + b + c), 1.0];
+            self.for_each_at(x, |feature, value| {
+                crate::linalg::add_scaled(value / size, &lagrange, &mut cubics[feature])
+            });
+        }
+        cubics
+    }
+
     /// Calls `visit(feature, value)` for the features that may be non-zero at x, by Cox and de Boor's recursion.
     #[inline]
     pub fn for_each_at(&self, x: f64, mut visit: impl FnMut(usize, f64)) {

@@ -18,7 +18,7 @@ impl Default for Ngrams {
 }
 
 /// How often each row has each of its phrases.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Counts {
     /// Where each row's entries end.
     pub ends: Vec<u32>,

@@ -9,13 +9,25 @@ use crate::{Error, Result};
 use std::sync::Arc;
 
 pub fn encode(array: &Array, options: &ColumnOptions, spill: &Arc<Spill>) -> Result<Encoded> {
-    if options.names_a_column() || (options.weights.is_some() && array.weights.is_none()) {
+    if options.names_a_column() || (options.weight_column().is_some() && array.weights.is_none()) {
         return Err(Error::Usage(
             "an array has no named columns to choose from. Its labels come from --labels FILE, or from LIBSVM text itself".into(),
         ));
     }
     let labels = array.labels()?;
     array.check_weights()?;
+    if let Some(clusters) = array.clusters.as_ref().filter(|clusters| clusters.len() != array.rows()) {
+        return Err(Error::Input(format!(
+            "there are {} clusters for {} rows. Give one for each row",
+            clusters.len(),
+            array.rows()
+        )));
+    }
+    let clusters = array
+        .clusters
+        .as_ref()
+        .map(|clusters| spill.keep(clusters.iter().map(crate::schema::hash_of).collect()))
+        .transpose()?;
     let dialect = Dialect::default();
     let spellings = Vec::from_iter(labels.names.iter().map(|name| (name.as_str(), array.rows() / labels.names.len())));
     let (classes, rule) = Target::of_array(&labels.names).classes(&spellings, &dialect, options.positive.as_deref())?;
@@ -29,7 +41,8 @@ pub fn encode(array: &Array, options: &ColumnOptions, spill: &Arc<Spill>) -> Res
         let rows = first..first + part.dense.rows;
         first = rows.end;
         let weights = array.weights.as_ref().map(|weights| weights.slice(rows.clone()));
-        Block { weights, ..Block::new(part.dense.clone(), sparse.next(), labels.slice(rows)) }
+        let clusters = clusters.as_ref().map(|clusters| clusters.slice(rows.clone()));
+        Block { weights, clusters, ..Block::new(part.dense.clone(), sparse.next(), labels.slice(rows)) }
     });
     Ok(Encoded {
         matrix: Matrix::within(spill, blocks.collect(), indices.len(), classes.len()).into(),
@@ -43,7 +56,8 @@ pub fn encode(array: &Array, options: &ColumnOptions, spill: &Arc<Spill>) -> Res
         factors: Vec::new(),
         totals: Default::default(),
         fills: Vec::new(),
-        has_fractional_weights: array.weights.as_deref().is_some_and(has_fraction),
+        has_clusters: array.clusters.is_some(),
+        has_sampling_weights: options.sampling_weights.is_some() || array.weights.as_deref().is_some_and(has_fraction),
         narrowed: false,
         notes: Vec::new(),
     })

@@ -78,7 +78,8 @@ pub fn assemble(
         factors: columns.factors,
         fills: columns.fills,
         totals: survey.totals,
-        has_fractional_weights: survey.has_fractional_weights,
+        has_clusters: options.cluster.is_some(),
+        has_sampling_weights: survey.has_fractional_weights || options.sampling_weights.is_some(),
         notes,
     })
 }
@@ -137,6 +138,7 @@ fn learn(
         width: table.columns().len(),
         dialect: table.dialect().clone(),
         roles,
+        formula: options.formula.clone(),
         columns,
         variables,
         terms,

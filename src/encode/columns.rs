@@ -98,6 +98,9 @@ impl Columns {
             }
         }
         let mut factors = Vec::from_iter(factors.into_iter().flatten());
+        for (name, level) in &options.usual_references {
+            drop(set_reference(design, &mut factors, name, level));
+        }
         for (name, level) in &options.references {
             set_reference(design, &mut factors, name, level)?;
         }

@@ -49,8 +49,10 @@ pub struct Encoded {
     pub fills: Vec<Fill>,
     /// What the likelihood needs if rows count trials.
     pub totals: TrialTotals,
-    /// Whether some weight is not a whole number, so that weights cannot be counts.
-    pub has_fractional_weights: bool,
+    /// Whether the rows have clusters.
+    pub has_clusters: bool,
+    /// Whether the weights are not counts, by the user's word or since some is no whole number.
+    pub has_sampling_weights: bool,
     /// Whether values were narrowed to f32.
     pub narrowed: bool,
     /// How the data was read, and what was left out.

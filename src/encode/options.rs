@@ -49,6 +49,10 @@ pub struct ColumnOptions {
     /// A column, and its level that is held at 0
     #[arg(long = "reference", value_name = "COLUMN=LEVEL", value_parser = column_and_level, help_heading = "Columns")]
     pub references: Vec<(String, String)>,
+    /// As `references`, which take precedence. These are passed over where they name no level.
+    #[doc(hidden)]
+    #[arg(skip)]
+    pub usual_references: Vec<(String, String)>,
     /// The class that the coefficients score. By default it is the last in sort order
     #[arg(long, value_name = "LABEL", allow_hyphen_values = true, help_heading = "Columns")]
     pub positive: Option<String>,
@@ -62,6 +66,12 @@ pub struct ColumnOptions {
     /// A column of frequencies: a weight of k counts as k copies of the row. For an array, an NPY file
     #[arg(long, value_name = "COLUMN", help_heading = "Rows")]
     pub weights: Option<String>,
+    /// A column of probability weights, as a survey has. The standard errors are then sandwich errors
+    #[arg(long, value_name = "COLUMN", conflicts_with = "weights", help_heading = "Inference")]
+    pub sampling_weights: Option<String>,
+    /// Rows that share this column's value may depend on each other. The standard errors allow for that
+    #[arg(long, value_name = "COLUMN", help_heading = "Inference")]
+    pub cluster: Option<String>,
     /// A column that is added to the logit
     #[arg(long, value_name = "COLUMN", help_heading = "Rows")]
     pub offset: Option<String>,
@@ -74,6 +84,11 @@ pub struct ColumnOptions {
     /// What a gap among the features does
     #[arg(long, default_value = "impute", help_heading = "Rows")]
     pub missing: Missing,
+    /// The design of a model to start from, whose columns keep their types.
+    #[doc(hidden)]
+    #[arg(skip)]
+    #[serde(skip)]
+    pub earlier: Option<std::sync::Arc<crate::design::TableDesign>>,
 }
 
 fn column_and_level(text: &str) -> Result<(String, String), &'static str> {
@@ -96,10 +111,44 @@ impl ColumnOptions {
         Ok(self.parsed_formula()?.map(|formula| formula.target).or(self.target.clone()))
     }
 
+    /// Takes what to predict, and which columns are prose, from an earlier design, unless that has been said.
+    pub(crate) fn complete_from(&mut self, design: &crate::design::TableDesign) {
+        if self.target.is_none() && self.formula.is_none() {
+            self.formula = design.formula.clone().filter(|_| self.features.is_empty());
+            self.target = design.roles.target.clone().filter(|_| self.formula.is_none());
+        }
+        if self.text.is_empty() {
+            for variable in design.variables.iter().filter(|variable| !self.ignore.contains(&variable.name)) {
+                if let crate::design::Coding::Words(vocabulary) = &variable.coding {
+                    self.text.push(variable.name.clone());
+                    self.ngrams = self.ngrams.or(Some((vocabulary.ngrams.0, vocabulary.ngrams.1)));
+                }
+            }
+        }
+    }
+
+    /// The weights of either kind.
+    pub(crate) fn weight_column(&self) -> Option<String> {
+        self.weights.clone().or(self.sampling_weights.clone())
+    }
+
     /// Whether anything is said that only a table can have.
     pub(super) fn names_a_column(&self) -> bool {
-        let Self { target, formula, offset, trials, group, features, ignore, categorical, text, references, .. } = self;
-        [target, formula, offset, trials, group].iter().any(|name| name.is_some())
+        let Self {
+            target,
+            formula,
+            offset,
+            trials,
+            group,
+            cluster,
+            features,
+            ignore,
+            categorical,
+            text,
+            references,
+            ..
+        } = self;
+        [target, formula, offset, trials, group, cluster].iter().any(|name| name.is_some())
             || [features, ignore, categorical, text].iter().any(|names| !names.is_empty())
             || !references.is_empty()
     }
@@ -108,6 +157,9 @@ impl ColumnOptions {
         let refuse = |message: String| Err(Error::Usage(message));
         if self.parsed_formula()?.is_some() && (self.target.is_some() || !self.features.is_empty()) {
             return refuse("a formula names the target and the features. Leave out --target and --features".into());
+        }
+        if self.weights.is_some() && self.sampling_weights.is_some() {
+            return refuse("rows can have --weights or --sampling-weights, but not both".into());
         }
         match self.ngrams {
             Some(_) if self.text.is_empty() => refuse("--ngrams needs --text".into()),

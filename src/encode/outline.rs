@@ -1,7 +1,7 @@
 //! From the user's choice of columns, or their formula, to the first reading of a table.
 
 use super::{ColumnOptions, Reading};
-use crate::design::{Ngrams, RowColumns};
+use crate::design::{Kind, Ngrams, RowColumns, TableDesign};
 use crate::error::{bad_input, listed, quoted};
 use crate::formula::{Formula, Mention, Outline};
 use crate::read::Table;
@@ -52,7 +52,7 @@ pub fn first_reading(
     let mentioned = HashSet::from_iter(outline.mentions.iter().map(|mention| mention.column));
     if mentioned.contains(&taken[0]) || taken[1..].contains(&taken[0]) {
         bad_input!(
-            "{} is the target, so it cannot also be a feature, weight, offset, group or trials",
+            "{} is the target, so it cannot also be a feature, weight, offset, group, cluster or trials",
             quoted(&names[taken[0]])
         );
     } else if let Some(&column) = text.difference(&mentioned).min() {
@@ -62,6 +62,7 @@ pub fn first_reading(
         )));
     }
 
+    let earlier = options.earlier.as_deref().map(earlier_kinds).unwrap_or_default();
     let candidate = |&Mention { column, is_levels, needs_numbers, is_named }: &Mention| {
         let wanted = if is_levels || categorical.contains(&column) {
             Wanted::Levels
@@ -72,7 +73,10 @@ pub fn first_reading(
         } else {
             Wanted::Anything
         };
-        Candidate::new(table, column, wanted, wanted == Wanted::Anything && !is_named, judge)
+        match earlier.get(&names[column]).filter(|_| matches!(wanted, Wanted::Anything | Wanted::Numbers)) {
+            Some(kind) => Candidate::like(table, column, kind, judge),
+            None => Candidate::new(table, column, wanted, wanted == Wanted::Anything && !is_named, judge),
+        }
     };
     let reading = Reading {
         candidates: outline.mentions.par_iter().with_min_len(64).map(candidate).collect(),
@@ -86,6 +90,15 @@ pub fn first_reading(
     Ok((reading, row_names))
 }
 
+/// What a design took each column for, apart from what `C(…)` made of it.
+fn earlier_kinds(design: &TableDesign) -> foldhash::HashMap<&String, &Kind> {
+    let is_named = HashSet::from_iter(design.variables.iter().map(|variable| &variable.name));
+    let inputs = design.columns.iter().filter(|input| !input.kind.is_text() || is_named.contains(&input.name));
+    // A column that was read both ways counts as numbers.
+    let (text, numbers): (Vec<_>, Vec<_>) = inputs.partition(|input| input.kind.is_text());
+    text.into_iter().chain(numbers).map(|input| (&input.name, &input.kind)).collect()
+}
+
 /// The roles, under the names that the table has for them.
 fn row_columns(table: &Table, options: &ColumnOptions) -> Result<RowColumns> {
     let resolve = |name: &Option<String>| -> Result<Option<String>> {
@@ -93,10 +106,11 @@ fn row_columns(table: &Table, options: &ColumnOptions) -> Result<RowColumns> {
     };
     let roles = RowColumns {
         target: resolve(&options.target_name()?)?,
-        weights: resolve(&options.weights)?,
+        weights: resolve(&options.weight_column())?,
         offset: resolve(&options.offset)?,
         trials: resolve(&options.trials)?,
         group: resolve(&options.group)?,
+        cluster: resolve(&options.cluster)?,
     };
     if roles.target.is_some() {
         return Ok(roles);

@@ -188,6 +188,7 @@ impl<'a> Stager<'a> {
             minorities: facts.minorities.map(Buffer::from),
             weights: facts.weights.map(Buffer::from),
             offsets: facts.offsets.map(Buffer::from),
+            clusters: facts.clusters.map(Buffer::from),
             groups: facts.groups.map(Buffer::from),
             ..Block::new(Dense::without_columns(rows), None, facts.labels.into())
         }

@@ -143,8 +143,13 @@ pub enum Want<'a> {
     Gram(Gram<'a>),
     /// Also a sketch.
     Sketch(Sampling<'a>),
-    /// The gradient and, as [`Sums::gram`], Σ ggᵀ over the rows' own gradients g, each divided by this first.
-    Scores(f64),
+    /// The gradient and, as [`Sums::gram`], Σ ggᵀ over the rows' own gradients g, each divided by `unit` first.
+    Scores {
+        /// It keeps the squares in range.
+        unit: f64,
+        /// Whether a row of weight s stands for s rows, so that ggᵀ grows with s and not with its square.
+        counts_rows: bool,
+    },
 }
 
 impl<'a> Want<'a> {

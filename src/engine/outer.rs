@@ -56,7 +56,7 @@ pub(super) fn in_triangle(i: usize, j: usize) -> usize {
 
 /// Whether a Gram matrix of one of these kinds is asked for.
 pub fn is_wanted(want: Want, shape: &Shape) -> bool {
-    matches!(want, Want::Scores(_)) || matches!(want, Want::Gram(gram) if gram.by_class && shape.outputs() > 1)
+    matches!(want, Want::Scores { .. }) || matches!(want, Want::Gram(gram) if gram.by_class && shape.outputs() > 1)
 }
 
 /// Fills in the Gram matrix, if it is.
@@ -199,7 +199,7 @@ fn add_entries<'a>(matrix: &'a Matrix, request: &Request, spans: &[Span<'a>], ca
 }
 
 /// u for each row. Squares below e to the minus `exp_limit` would be subnormal and slow, so they become zero.
-fn factors(request: &Request, rows: &WideRows, exp_limit: f64) -> Vec<f64> {
+pub(super) fn factors(request: &Request, rows: &WideRows, exp_limit: f64) -> Vec<f64> {
     let block = rows.span.block;
     let least = (-exp_limit / 2.0).exp();
     let mut factors = rows.logits(request.coefficients);
@@ -210,11 +210,12 @@ fn factors(request: &Request, rows: &WideRows, exp_limit: f64) -> Vec<f64> {
             u.fill(0.0);
             continue;
         }
-        if let (Want::Scores(unit), [z]) = (request.want, &mut *u) {
+        let size = |unit: f64, counts_rows: bool| if counts_rows { weight.sqrt() / unit } else { weight / unit };
+        if let (Want::Scores { unit, counts_rows }, [z]) = (request.want, &mut *u) {
             let mut p = [0.0, *z + block.offset(row)];
             softmax(&mut p);
             let [no, yes] = block.shares(row);
-            *z = weight / unit * (no * p[1] - yes * p[0]);
+            *z = size(unit, counts_rows) * (no * p[1] - yes * p[0]);
             continue;
         }
 
@@ -226,10 +227,10 @@ fn factors(request: &Request, rows: &WideRows, exp_limit: f64) -> Vec<f64> {
         softmax(u);
         let label = block.labels[row] as usize;
         let scale = match request.want {
-            Want::Scores(unit) => {
+            Want::Scores { unit, counts_rows } => {
                 u[label] = 0.0;
                 u[label] = -u.iter().sum::<f64>();
-                weight / unit
+                size(unit, counts_rows)
             }
             // Σp exceeds 1 where the label's p has been raised.
             Want::Gram(gram) if u.iter().any(|&other| other > u[label]) => {

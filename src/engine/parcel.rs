@@ -20,7 +20,7 @@ enum Wanted {
     Curvature,
     Gram { rate: f64, seed: u32, groups: Option<Groups>, by_class: bool, softening: f64 },
     Sketch { rate: f64, seed: u32, head: Head, may_stay: bool, softening: f64 },
-    Scores(f64),
+    Scores { unit: f64, counts_rows: bool },
 }
 
 impl Parcel {
@@ -37,7 +37,7 @@ impl Parcel {
             Want::Sketch(Sampling { rate, seed, head, may_stay, softening }) => {
                 Wanted::Sketch { rate, seed, head: head.clone(), may_stay, softening }
             }
-            Want::Scores(unit) => Wanted::Scores(unit),
+            Want::Scores { unit, counts_rows } => Wanted::Scores { unit, counts_rows },
         };
         Self {
             coefficients: request.coefficients.to_vec(),
@@ -60,7 +60,7 @@ impl Parcel {
             Wanted::Sketch { rate, seed, ref head, may_stay, softening } => {
                 Want::Sketch(Sampling { rate, seed, head, may_stay, softening })
             }
-            Wanted::Scores(unit) => Want::Scores(unit),
+            Wanted::Scores { unit, counts_rows } => Want::Scores { unit, counts_rows },
         };
         Request { coefficients: &self.coefficients, held_out: self.held_out, want, precision: self.precision }
     }

@@ -48,7 +48,7 @@ impl Reference {
         let whole = matches!(request.want, Want::Gram(gram) if gram.by_class && shape.outputs() > 1);
         sums.gram = Symmetric::zeros(match request.want {
             Want::Gram(gram) if !whole => 1 + gram.groups.map_or(shape.columns, |groups| groups.count),
-            Want::Gram(_) | Want::Scores(_) => shape.parameters(),
+            Want::Gram(_) | Want::Scores { .. } => shape.parameters(),
             _ => 0,
         });
         let mut sketch = Vec::new();
@@ -105,9 +105,9 @@ impl Reference {
                     let is_misclassified = pairs[0].class != label as u32;
                     add_to_sketch(&mut sketch, sampling, &x, &pairs, is_misclassified);
                 }
-            } else if let Want::Scores(unit) = request.want {
+            } else if let Want::Scores { unit, counts_rows } = request.want {
                 for (k, l) in (0..p.len()).flat_map(|k| (k..p.len()).map(move |l| (k, l))) {
-                    let product = (s * residuals[k] / unit) * (s * residuals[l] / unit);
+                    let product = (s * residuals[k] / unit) * (if counts_rows { 1.0 } else { s } * residuals[l] / unit);
                     add_outer_product(&mut sums.gram, (k * width, l * width), product, &x);
                 }
             } else if let Want::Gram(gram) = request.want

@@ -1,6 +1,6 @@
 //! A few rows in f64 and in working units, for the sums that the host makes outside a pass.
 
-use crate::linalg::{self, Threads, view, view_mut};
+use crate::linalg::{self, Symmetric, Threads, view, view_mut};
 use crate::matrix::{Matrix, Span};
 
 pub struct WideRows<'a> {
@@ -28,6 +28,33 @@ impl<'a> WideRows<'a> {
         }
         if let Some(sparse) = &self.span.block.sparse {
             sparse.for_each_in(self.span.rows.start + i, |j, x| visit(self.dense_width + j, x));
+        }
+    }
+
+    /// Adds the `i`th row, times a factor, to sums that are laid out as one output of θ.
+    #[inline(always)]
+    pub fn add_to(&self, i: usize, factor: f64, sums: &mut [f64]) {
+        linalg::add_scaled(factor, &self.dense[i * self.dense_width..][..self.dense_width], sums);
+        if let Some(sparse) = &self.span.block.sparse {
+            sparse.for_each_in(self.span.rows.start + i, |j, x| sums[self.dense_width + j] += factor * x);
+        }
+    }
+
+    /// The rows times an upper triangle.
+    pub fn times_upper(&self, upper: &Symmetric, products: &mut Vec<f64>) {
+        let rows = self.span.rows.len();
+        let side = self.width;
+        let dense = self.dense_width;
+        products.resize(rows * side, 0.0);
+        let x = view(&self.dense, rows, dense, dense);
+        let top = view(&upper.values, dense, side, side);
+        let (left, right) = view_mut(products, rows, side, side).split_at_col_mut(dense);
+        linalg::multiply_by_upper(left, x, top.subcols(0, dense));
+        linalg::multiply(right, x, top.subcols(dense, side - dense), Threads::One);
+        if let Some(sparse) = &self.span.block.sparse {
+            for (row, products) in self.span.rows.clone().zip(products.chunks_mut(side)) {
+                sparse.for_each_in(row, |j, x| linalg::add_scaled(x, upper.row(dense + j), &mut products[dense + j..]));
+            }
         }
     }
 

@@ -8,7 +8,7 @@ mod symmetric;
 mod vector;
 
 pub use null_space::{NullSpace, SparseVector, rewritten, sparse_dot};
-pub use product::{Threads, add_product, multiply, orthonormal_rows, view, view_mut};
+pub use product::{Threads, add_product, multiply, multiply_by_upper, orthonormal_rows, view, view_mut};
 pub use qr::Qr;
 pub use symmetric::{Cholesky, Symmetric};
 pub use vector::{

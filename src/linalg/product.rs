@@ -43,6 +43,15 @@ pub fn multiply<T: Real>(out: MatMut<T>, left: MatRef<T>, right: MatRef<T>, thre
     matmul(out, Accum::Replace, left, right, T::of(1.0), threads.par());
 }
 
+/// out ← left·upper, where only the upper triangle counts. On one thread.
+pub fn multiply_by_upper(out: MatMut<f64>, left: MatRef<f64>, upper: MatRef<f64>) {
+    use faer::linalg::matmul::triangular::{
+        self,
+        BlockStructure::{Rectangular, TriangularUpper},
+    };
+    triangular::matmul(out, Rectangular, Accum::Replace, left, Rectangular, upper, TriangularUpper, 1.0, Par::Seq);
+}
+
 /// out ← out + left·right
 pub fn add_product<T: Real>(out: MatMut<T>, left: MatRef<T>, right: MatRef<T>, threads: Threads) {
     matmul(out, Accum::Add, left, right, T::of(1.0), threads.par());

@@ -144,6 +144,11 @@ impl Cholesky {
         inverse
     }
 
+    /// ln det A
+    pub fn log_determinant(&self) -> f64 {
+        (0..self.side).map(|i| 2.0 * self.row(i)[0].ln()).sum()
+    }
+
     /// The same in f32, which is enough for a preconditioner.
     pub fn narrowed(&self) -> Cholesky<f32> {
         Cholesky { side: self.side, upper: self.upper.iter().map(|&entry| entry as f32).collect() }

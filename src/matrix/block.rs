@@ -19,6 +19,8 @@ pub struct Block {
     pub offsets: Option<Buffer<f64>>,
     /// Rows that have the same number here stay in one fold.
     pub groups: Option<Buffer<u64>>,
+    /// Rows that have the same number here may depend on each other. The numbers are spread evenly.
+    pub clusters: Option<Buffer<u64>>,
     /// Each row's fold, for cross-validation.
     pub folds: Option<Buffer<u8>>,
     /// With many classes: for each row and class, 1 if the softmax leaves that class out.
@@ -49,6 +51,7 @@ impl Block {
             weights: None,
             offsets: None,
             groups: None,
+            clusters: None,
             folds: None,
             excluded: None,
         }

@@ -67,6 +67,7 @@ impl Matrix {
             weights: Some(select(&rows, |row| weight(row).max(1.0 / rate(row)))),
             offsets: block.offsets.as_ref().map(|offsets| select(&rows, |row| offsets[row])),
             groups: None,
+            clusters: None,
             folds: block.folds.as_ref().map(|folds| select(&rows, |row| folds[row])),
         }
     }

@@ -167,7 +167,7 @@ impl Spill {
 
     /// The same for everything in a block.
     pub fn adopt_block(&self, block: Block) -> Result<Block> {
-        let Block { dense, sparse, labels, minorities, weights, offsets, groups, folds, excluded } = block;
+        let Block { dense, sparse, labels, minorities, weights, offsets, groups, clusters, folds, excluded } = block;
         Ok(Block {
             dense: super::Dense { values: self.adopt_values(dense.values)?, ..dense },
             sparse: sparse.map(|sparse| sparse.kept_in(self)).transpose()?,
@@ -176,6 +176,7 @@ impl Spill {
             weights: weights.map(|weights| self.adopt(weights)).transpose()?,
             offsets: offsets.map(|offsets| self.adopt(offsets)).transpose()?,
             groups: groups.map(|groups| self.adopt(groups)).transpose()?,
+            clusters: clusters.map(|clusters| self.adopt(clusters)).transpose()?,
             folds,
             excluded,
         })

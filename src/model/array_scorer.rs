@@ -66,9 +66,26 @@ impl Model {
         if !ask.keep.is_empty() || ask.target.is_some() {
             return Err(Error::Usage("this data has no named columns for --keep or --target".into()));
         }
+        self.check_design_takes_arrays()
+    }
+
+    fn check_design_takes_arrays(&self) -> Result<()> {
         if self.design.table().is_some_and(|table| !table.takes_arrays()) {
             bad_input!(
                 "the model was trained on a table with levels, gaps, a formula or an offset. Give it a table with the same columns"
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_array(&self, array: &Array) -> Result<()> {
+        self.check_design_takes_arrays()?;
+        if array.columns != self.width() {
+            bad_input!(
+                "{} has {} columns, but the model has {}. Give the columns of training",
+                array.parts[0].name,
+                array.columns,
+                self.width()
             );
         }
         Ok(())
@@ -82,14 +99,7 @@ impl Model {
         mut consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         self.check_takes_arrays(ask)?;
-        if array.columns != self.width() {
-            bad_input!(
-                "{} has {} columns, but the model has {}. Give the columns of training",
-                array.parts[0].name,
-                array.columns,
-                self.width()
-            );
-        }
+        self.check_array(array)?;
         array.check_weights()?;
         let labels = ask.labels.then(|| array.labels()).transpose()?;
         let dialect = Dialect::default();

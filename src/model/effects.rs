@@ -17,23 +17,25 @@ struct TermEffects<'a> {
     span: Span,
     /// Made if its dense features come as an array.
     of_array: OnceLock<Weights<'a>>,
-    /// The mean effect of its levels in training, for each output.
-    usual: Vec<f64>,
+    /// Those of its levels, if it has any.
+    shares: &'a [f64],
+    /// Their mean effect in training, for each output. Made when a new level comes.
+    usual: OnceLock<Vec<f64>>,
 }
 
 impl<'a> Effects<'a> {
     /// About `entries` sparse values will come.
-    pub fn new(model: &'a Model, design: &TableDesign, entries: usize) -> Self {
+    pub fn new(model: &'a Model, design: &'a TableDesign, entries: usize) -> Self {
         let coefficients = &model.coefficients[..];
         let mut terms = Vec::new();
         for (term, span) in design.terms.iter().zip(design.spans()) {
-            let mut usual = Vec::new();
+            let mut shares = &[][..];
             if let Term::Main(variable) = term
                 && let Coding::Levels(levels) = &design.variables[*variable].coding
             {
-                usual.extend(coefficients.iter().map(|w| linalg::dot(&w[span.all()], &levels.shares)));
+                shares = &levels.shares;
             }
-            terms.push(TermEffects { span, of_array: OnceLock::new(), usual });
+            terms.push(TermEffects { span, of_array: OnceLock::new(), shares, usual: OnceLock::new() });
         }
         Self { coefficients, terms, of_sparse: Weights::new(coefficients, 0..0, entries) }
     }
@@ -44,7 +46,10 @@ impl<'a> Effects<'a> {
         let rows = logits.len() / outputs;
         let mut columns = Vec::new();
         for (term, Features { dense, sparse }) in terms {
-            let TermEffects { span, of_array, usual } = &self.terms[term];
+            let TermEffects { span, of_array, shares, usual } = &self.terms[term];
+            let usual = || {
+                usual.get_or_init(|| self.coefficients.iter().map(|w| linalg::dot(&w[span.all()], shares)).collect())
+            };
             for (feature, piece) in span.dense.clone().zip(dense) {
                 match piece {
                     Piece::Column(values) => columns.push((feature, &values[..])),
@@ -57,14 +62,14 @@ impl<'a> Effects<'a> {
             if let [w] = self.coefficients {
                 let w = &w[span.sparse.clone()];
                 sparse.for_each(|row, feature, x| {
-                    logits[row] += w.get(feature as usize).map_or_else(|| usual[0], |w| x * w)
+                    logits[row] += w.get(feature as usize).map_or_else(|| usual()[0], |w| x * w)
                 });
                 continue;
             }
             sparse.for_each(|row, feature, x| {
                 let logits = &mut logits[row * outputs..][..outputs];
                 match feature {
-                    UNSEEN => linalg::add_scaled(1.0, usual, logits),
+                    UNSEEN => linalg::add_scaled(1.0, usual(), logits),
                     _ => self.of_sparse.add_entry(span.sparse.start + feature as usize, x, logits),
                 }
             });

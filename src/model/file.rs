@@ -112,6 +112,8 @@ impl Model {
             coefficients: Vec::new(),
             intercepts: self.intercepts.clone(),
             standard_errors: self.standard_errors.clone(),
+            covariance: self.covariance.clone(),
+            moments: self.moments.clone(),
             penalty: self.penalty.clone(),
             fit: self.fit.clone(),
             path: self.path.clone(),
@@ -168,7 +170,9 @@ impl Model {
         model.inconsistency().map_or(Ok(model), |cause| Err(damaged(&cause)))
     }
 
-    fn inconsistency(&self) -> Option<&'static str> {
+    /// What is wrong with its shapes, if anything is.
+    #[doc(hidden)]
+    pub fn inconsistency(&self) -> Option<&'static str> {
         let outputs = if self.classes.len() == 2 { 1 } else { self.classes.len() };
         if self.classes.len() < 2 || self.intercepts.len() != outputs || self.coefficients.len() != outputs {
             return Some("its classes, coefficients and intercepts differ in number");
@@ -196,7 +200,15 @@ impl Model {
                 && lists.map(Vec::len).all(|length| length == path.lambdas.len())
         });
         let names_fit = self.features.as_ref().is_none_or(|names| names.len() == width);
+        let covariance_fits =
+            self.covariance.as_ref().is_none_or(|covariance| covariance.is_consistent(outputs * (1 + width)));
+        let moments_fit = self.moments.as_ref().is_none_or(|moments| {
+            [moments.means.len(), moments.deviations.len(), moments.class_weights.len()]
+                == [width, width, self.classes.len()]
+        });
         let fits = design_fits
+            && covariance_fits
+            && moments_fit
             && path_fits
             && !self.fit.history.is_empty()
             && errors_fit

@@ -1,16 +1,48 @@
 //! Finds a model's columns in a new table.
 
-use super::Ask;
+use super::{Ask, Model};
 use crate::Result;
 use crate::design::{Coding, Expression, Input, Kind, TableDesign, Term, Variable};
 use crate::error::bad_input;
-use crate::read::{DateFormat, NameIndex, Table};
+use crate::read::{DateFormat, NameIndex, Source, Table};
 use crate::schema::{Judge, Wanted};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use std::borrow::Cow;
+use std::sync::Arc;
 
 type Locator<'a> = Box<dyn Fn(&str) -> Option<usize> + 'a>;
 
+impl Model {
+    /// How the columns of a table become its features.
+    pub(crate) fn design_for(&self, table: &Table, ask: &Ask) -> Result<Cow<'_, TableDesign>> {
+        match self.design.table() {
+            Some(design) => Ok(Cow::Borrowed(design)),
+            None => design_by_position(self.width(), table, ask).map(Cow::Owned),
+        }
+    }
+
+    /// For work that goes term by term. A dense array is copied, with the features' names on its columns.
+    pub(crate) fn as_table(&self, source: &Source) -> Result<Table> {
+        let array = match source {
+            Source::Table(table) => return Ok(table.clone()),
+            Source::Array(array) if array.parts[0].sparse.is_none() => array,
+            _ => bad_input!("{} is sparse. Reasons and marginal effects need a table or a dense array", source.name()),
+        };
+        self.check_array(array)?;
+        array.check_finite()?;
+        let column = |feature: usize| {
+            let values =
+                array.parts.iter().flat_map(|part| (0..part.dense.rows).map(move |row| part.dense.at(row, feature)));
+            (self.feature_name(feature), Arc::new(Float64Array::from_iter_values(values)) as ArrayRef)
+        };
+        let batch = RecordBatch::try_from_iter((0..self.width()).map(column))
+            .map_err(|cause| crate::Error::damaged(source.name(), cause))?;
+        self.as_table(&Source::from_arrow(batch.schema(), vec![batch], &Default::default())?)
+    }
+}
+
 /// A model that was trained on an array of this width takes a table's columns in order, but for the target and those kept.
-pub fn design_by_position(width: usize, table: &Table, ask: &Ask) -> Result<TableDesign> {
+fn design_by_position(width: usize, table: &Table, ask: &Ask) -> Result<TableDesign> {
     if ask.labels && ask.target.is_none() {
         return Err(crate::Error::Usage(
             "the model was trained on an array. Name the column of labels with --target".into(),

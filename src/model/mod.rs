@@ -5,11 +5,15 @@ mod effects;
 mod file;
 mod locate;
 mod probability;
+mod reasons;
 mod score;
 mod table_scorer;
+mod uncertainty;
 mod version_1;
 
 pub use score::{Ask, OnUnseen, Predictions, Remarks, Scored};
+pub use table_scorer::TableScorer;
+pub use uncertainty::{Covariance, ErrorKind, Moments, StandardErrors};
 
 use crate::design::{Design, Kind};
 use crate::solve::{Form, Status};
@@ -29,6 +33,10 @@ pub struct Model {
     pub intercepts: Vec<f64>,
     /// From the exact Hessian, where they are meaningful.
     pub standard_errors: Option<StandardErrors>,
+    /// Of the same kind.
+    pub covariance: Option<Covariance>,
+    /// A large array that is fitted with a plain C has none.
+    pub moments: Option<Moments>,
     /// The penalty that was used.
     pub penalty: AppliedPenalty,
     /// How the fit went.
@@ -39,33 +47,6 @@ pub struct Model {
     #[doc(hidden)]
     #[serde(rename = "encoder")]
     pub design: Design,
-}
-
-/// Laid out as the estimates are. A parameter that has no estimate, or is held at zero, has none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StandardErrors {
-    /// Of the coefficients.
-    pub coefficients: Vec<Vec<Option<f64>>>,
-    /// Of the intercepts.
-    pub intercepts: Vec<Option<f64>>,
-}
-
-/// How standard errors were found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// From the inverse of the Hessian. A weight counts observations.
-    #[default]
-    Hessian,
-    /// The sandwich, times n/(n − 1). Each row is one observation, and the scale of the weights does not matter.
-    Sandwich,
-}
-
-impl ErrorKind {
-    fn is_usual(&self) -> bool {
-        *self == Self::Hessian
-    }
 }
 
 /// The penalty λ(ρ‖w‖₁ + ½(1 − ρ)‖w‖₂²).
@@ -114,6 +95,20 @@ pub struct Fit {
     /// What kind of standard errors there are, if there are any.
     #[serde(default, skip_serializing_if = "ErrorKind::is_usual")]
     pub error_kind: ErrorKind,
+    /// The number of clusters, if they are clustered.
+    pub clusters: Option<usize>,
+    /// Whether the weights were not counts.
+    #[serde(default)]
+    pub has_sampling_weights: bool,
+    /// Whether the classes were made to weigh the same.
+    #[serde(default)]
+    pub is_balanced: bool,
+    /// Whether the likelihood had Firth's penalty.
+    #[serde(default)]
+    pub is_firth: bool,
+    /// The features that are held at zero as reference levels, in ascending order.
+    #[serde(default)]
+    pub references: Vec<usize>,
     /// Why there are no standard errors.
     pub no_standard_errors: Option<String>,
     /// The objective at the start and after each step.
@@ -139,6 +134,10 @@ pub struct Path {
     pub chosen: usize,
     /// The largest coefficients of the fit on all rows.
     pub features: Vec<PathFeature>,
+    /// If they were asked for: `[intercept, coefficients…]` of each output, at each λ, for each fold. They are not saved.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub fold_fits: Vec<f64>,
 }
 
 /// One coefficient along the path.
@@ -177,7 +176,59 @@ impl Model {
     #[doc(hidden)]
     pub fn with_classes(mut self, classes: Vec<String>, data_type: String) -> Self {
         self.design.labels = crate::design::LabelRule { data_type, ..crate::schema::label_rule(&classes) };
+        self.moments.take_if(|moments| moments.class_weights.len() != classes.len());
         Self { classes, ..self }
+    }
+
+    /// A model with these parameters, which makes its features as `like` does. Nothing is known of their uncertainty.
+    #[doc(hidden)]
+    pub fn with_outputs(like: Option<&Self>, coefficients: Vec<Vec<f64>>, intercepts: Vec<f64>) -> Self {
+        let of_array = || Design {
+            layout: crate::design::Layout::Array { first_index: None },
+            labels: crate::schema::label_rule(&[]),
+        };
+        let mut fit = like.map_or_else(
+            || Fit { status: Status::Converged, history: vec![0.0], ..Fit::default() },
+            |like| like.fit.clone(),
+        );
+        fit.no_standard_errors.get_or_insert_with(|| "the coefficients were set by hand".into());
+        fit.parameters = None;
+        fit.references.clear();
+        let width = coefficients.first().map_or(0, Vec::len);
+        let moments = like.and_then(|like| like.moments.clone());
+        Self {
+            classes: like.map(|like| like.classes.clone()).unwrap_or_default(),
+            features: like.and_then(|like| like.features.clone()),
+            coefficients,
+            intercepts,
+            standard_errors: None,
+            covariance: None,
+            moments: moments.filter(|moments| moments.means.len() == width),
+            penalty: like.map(|like| like.penalty.clone()).unwrap_or_default(),
+            fit,
+            path: None,
+            design: like.map_or_else(of_array, |like| like.design.clone()),
+        }
+    }
+
+    /// The name of the column that it predicts, if it was trained on a table.
+    pub fn target(&self) -> Option<&str> {
+        self.design.table()?.roles.target.as_deref()
+    }
+
+    /// Each term's name and features. In an array, each feature is a term.
+    pub(crate) fn terms(&self) -> Vec<(String, std::ops::Range<usize>)> {
+        match self.design.table() {
+            Some(table) => {
+                table.terms.iter().zip(table.spans()).map(|(term, span)| (table.term_name(term), span.all())).collect()
+            }
+            None => (0..self.width()).map(|feature| (self.feature_name(feature), feature..feature + 1)).collect(),
+        }
+    }
+
+    /// Whether the first of many classes is held at zero.
+    pub(crate) fn has_reference_class(&self) -> bool {
+        self.outputs() > 1 && self.fit.parameters.is_some()
     }
 
     /// The number of features.

@@ -1,7 +1,6 @@
 //! Logits of new data, a batch at a time. This runs on the CPU in f64, so it never depends on a device.
 
 use super::Model;
-use super::locate::design_by_position;
 use super::table_scorer::TableScorer;
 use crate::matrix::Spill;
 use crate::read::{self, Batch, Column, Jobs, Source};
@@ -27,6 +26,8 @@ pub enum OnUnseen {
 pub struct Remarks {
     /// In words.
     pub notes: Vec<String>,
+    /// The same of new levels and gaps, which may mean that the data has drifted.
+    pub warnings: Vec<String>,
     /// The rows with a level or a gap that training did not have, by column.
     pub unseen: std::collections::BTreeMap<String, usize>,
 }
@@ -42,6 +43,8 @@ pub struct Ask {
     pub threshold: Option<f64>,
     /// How many of each row's likeliest classes matter.
     pub top_k: Option<usize>,
+    /// How many reasons to give for each row.
+    pub reasons: usize,
     /// What a level or a gap does that training did not have.
     pub unseen: OnUnseen,
     /// How dates are written, if not as in training.
@@ -56,6 +59,13 @@ pub struct Ask {
     pub memory: Option<usize>,
     /// Stops the work.
     pub cancel: Cancel,
+}
+
+impl Remarks {
+    /// Notes and warnings alike.
+    pub fn in_words(&self) -> Vec<String> {
+        [&self.notes[..], &self.warnings].concat()
+    }
 }
 
 impl Ask {
@@ -78,6 +88,8 @@ pub struct Scored {
     pub logits: Vec<f64>,
     /// The columns of [`Ask::keep`].
     pub kept: Vec<Column>,
+    /// For each rank of [`Ask::reasons`], the names of terms.
+    pub reasons: Vec<read::Text>,
     /// The values of each of [`Ask::features`].
     pub features: Vec<Vec<f64>>,
     /// Each row's class or, with trials, its commoner outcome.
@@ -123,14 +135,13 @@ impl Model {
         let of_batch = |Scored { logits, .. }| {
             (Vec::from_iter(logits.chunks(self.outputs()).map(Self::class_of)), self.probabilities(&logits), logits)
         };
-        let Remarks { notes, .. } =
-            self.score(source, &Ask::default(), of_batch, |(classes, probabilities, logits)| {
-                all.classes.extend(classes);
-                all.probabilities.extend(probabilities);
-                all.logits.extend(logits);
-                Ok(())
-            })?;
-        Ok(Predictions { notes, ..all })
+        let remarks = self.score(source, &Ask::default(), of_batch, |(classes, probabilities, logits)| {
+            all.classes.extend(classes);
+            all.probabilities.extend(probabilities);
+            all.logits.extend(logits);
+            Ok(())
+        })?;
+        Ok(Predictions { notes: remarks.in_words(), ..all })
     }
 
     /// Maps each batch of scores in parallel, and consumes the results in order.
@@ -144,16 +155,17 @@ impl Model {
     ) -> Result<Remarks> {
         let mut remarks = Remarks::default();
         match source {
+            Source::Array(_) | Source::Libsvm(_) if ask.reasons > 0 => {
+                return self.score(&Source::Table(self.as_table(source)?), ask, map, consume);
+            }
             Source::Array(array) => self.score_array(array, ask, map, consume)?,
             Source::Libsvm(text) if text.is_weighted() => {
                 self.score_array(&text.read(true, &Spill::new(ask.memory), &ask.cancel)?, ask, map, consume)?
             }
             Source::Libsvm(text) => remarks.notes.extend(self.score_libsvm(text, ask, map, consume)?),
             Source::Table(table) => {
-                let by_position =
-                    self.design.table().is_none().then(|| design_by_position(self.width(), table, ask)).transpose()?;
-                let design = self.design.table().or(by_position.as_ref()).expect("one of the two");
-                let scorer = TableScorer::new(self, design, table, ask)?;
+                let design = self.design_for(table, ask)?;
+                let scorer = TableScorer::new(self, &design, table, ask)?;
                 let whole = |batch| scorer.score(batch).map(&map);
                 let slice = |batch: &Batch, rows| whole(batch.slice(rows));
                 let widths = (self.outputs(), scorer.plan.len());

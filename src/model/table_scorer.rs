@@ -2,8 +2,11 @@
 
 use super::effects::Effects;
 use super::locate::{as_written, locator};
+use super::reasons::Reasons;
 use super::{Ask, Model, OnUnseen, Remarks, Scored};
-use crate::design::{ClassIndex, Coding, Input, Kind, Offset, RowColumns, TableDesign, Unseen};
+use crate::design::{
+    Cells, ClassIndex, Coding, Features, Input, Kind, Offset, RowColumns, RowFacts, TableDesign, Unseen,
+};
 use crate::error::{bad_input, counted, listed, quoted};
 use crate::read::{Batch, Column, DateFormat, Parse, Table};
 use crate::{Result, linalg};
@@ -20,7 +23,8 @@ pub struct TableScorer<'a> {
     inputs: Vec<Input>,
     roles: RowColumns,
     classes: Option<ClassIndex<'a>>,
-    effects: Effects<'a>,
+    pub effects: Effects<'a>,
+    reasons: Option<Reasons>,
     unlabelled: AtomicUsize,
     /// For each variable, the rows that training had nothing to say about.
     unseen: Vec<AtomicUsize>,
@@ -77,31 +81,38 @@ impl<'a> TableScorer<'a> {
             classes: has_classes
                 .then(|| ClassIndex::new(&model.classes, &model.design.labels.matching, table.dialect())),
             effects: Effects::new(model, design, table.bytes() as usize / 8),
+            reasons: (ask.reasons > 0).then(|| Reasons::new(model, design, ask.reasons)).transpose()?,
             unlabelled: AtomicUsize::new(0),
             unseen: design.variables.iter().map(|_| AtomicUsize::new(0)).collect(),
         })
     }
 
-    pub fn score(&self, mut batch: Batch) -> Result<Scored> {
+    /// Removes the rows that are not to be scored, and returns the facts of the others.
+    pub fn choose_rows(&self, batch: &mut Batch) -> Result<RowFacts> {
         let dialect = self.table.dialect();
         batch.remove_set_aside();
         let is_gap = |label: &str| {
             let is_class = || self.classes.as_ref().is_some_and(|classes| classes.find(label).is_some());
             dialect.is_token(label) || (self.model.design.labels.gaps.has_label(label, dialect) && !is_class())
         };
-        self.unlabelled.fetch_add(self.roles.remove_unlabelled(&mut batch, is_gap)?, Relaxed);
-        self.check_strays(&batch)?;
-        let mut facts = self.roles.facts(&batch, dialect)?;
-        Offset::add_all(&self.design.offsets, &batch, &mut facts.offsets)?;
+        self.unlabelled.fetch_add(self.roles.remove_unlabelled(batch, is_gap)?, Relaxed);
+        self.check_strays(batch)?;
+        let mut facts = self.roles.facts(batch, dialect)?;
+        Offset::add_all(&self.design.offsets, batch, &mut facts.offsets)?;
         if let (Some(classes), Some(target)) = (&self.classes, &self.roles.target) {
             classes.recode(&facts.spellings, &mut facts.labels, |row| batch.place.of(row, target))?;
         }
+        Ok(facts)
+    }
 
-        let cells = self.design.cells(&mut batch, &self.inputs, dialect)?;
-        let (terms, unseen) = self.design.apply(cells, batch.rows);
+    pub fn cells(&self, batch: &mut Batch) -> Result<Vec<Cells>> {
+        self.design.cells(batch, &self.inputs, self.table.dialect())
+    }
+
+    pub fn logits(&self, terms: &[Features], offsets: Option<&[f64]>, batch: &Batch) -> Result<Vec<f64>> {
         let outputs = self.model.outputs();
         let mut logits = self.model.intercepts.repeat(batch.rows);
-        for (logits, offset) in logits.chunks_mut(outputs).zip(facts.offsets.iter().flatten()) {
+        for (logits, offset) in logits.chunks_mut(outputs).zip(offsets.into_iter().flatten()) {
             for z in logits {
                 *z += offset;
             }
@@ -115,8 +126,20 @@ impl<'a> TableScorer<'a> {
                 batch.place.of_row(index / outputs)
             );
         }
+        Ok(logits)
+    }
+
+    pub fn score(&self, mut batch: Batch) -> Result<Scored> {
+        let facts = self.choose_rows(&mut batch)?;
+        let (terms, unseen) = self.design.apply(self.cells(&mut batch)?, batch.rows);
+        let logits = self.logits(&terms, facts.offsets.as_deref(), &batch)?;
         self.count_unseen(&unseen, &batch)?;
         Ok(Scored {
+            reasons: self
+                .reasons
+                .iter()
+                .flat_map(|reasons| reasons.of(&self.effects, &terms, &logits, self.model.outputs()))
+                .collect(),
             logits,
             features: self
                 .ask
@@ -187,7 +210,7 @@ impl<'a> TableScorer<'a> {
             let (name, what) = self.describe(variable);
             if !remarks.unseen.contains_key(name) {
                 remarks.unseen.insert(name.clone(), rows);
-                remarks.notes.push(format!(
+                remarks.warnings.push(format!(
                     "{} with {what} in {} that training did not have got the column's average effect",
                     counted(rows, "row"),
                     quoted(name)

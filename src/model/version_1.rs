@@ -44,7 +44,7 @@ pub fn read(bytes: &[u8]) -> serde_json::Result<super::Model> {
         Encoder::Table(table) => Layout::Table(design(*table).into()),
     };
     json["encoder"] = serde_json::to_value(Design { layout, labels: crate::schema::label_rule(&classes) })?;
-    serde_json::from_value(json)
+    serde_json::from_str(&json.to_string())
 }
 
 fn design(TableEncoder { header, width, roles, missing_tokens, columns }: TableEncoder) -> TableDesign {

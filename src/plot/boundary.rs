@@ -4,16 +4,29 @@ use super::chart::{self, Chart, MOST_SERIES, Panel};
 use super::evidence::{Evidence, SampledRow};
 use crate::error::bad_input;
 use crate::{Model, Result};
-use kuva::prelude::Plot;
+use kuva::prelude::{Plot, TextAnnotation};
 
 type Range = (f64, f64);
 
-/// The sample's range, with a margin.
+/// The share of the rows at either end that may be outliers.
+const TAIL: f64 = 0.02;
+
+/// The sample's range with a margin, but no further from the bulk of the rows than that is wide.
 fn range(evidence: &Evidence, slot: usize) -> Range {
-    let values = evidence.sample.iter().map(|row| row.values[slot]);
-    let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+    let mut values = Vec::from_iter(evidence.sample.iter().map(|row| row.values[slot]));
+    values.sort_by(f64::total_cmp);
+    let last = values.len() - 1;
+    let tail = ((TAIL * values.len() as f64).ceil() as usize).min(last / 4);
+    let reach = Some(values[last - tail] - values[tail]).filter(|&width| width > 0.0).unwrap_or(f64::INFINITY);
+    let inside = |value: &&f64| (values[tail] - reach..=values[last - tail] + reach).contains(*value);
+    let low = *values.iter().find(inside).unwrap_or(&values[0]);
+    let high = *values.iter().rfind(inside).unwrap_or(&values[last]);
     let margin = if high > low { 0.04 * (high - low) } else { low.abs().max(1.0) };
     (low - margin, high + margin)
+}
+
+fn is_within(value: f64, (low, high): Range) -> bool {
+    (low..=high).contains(&value)
 }
 
 /// For each class: its logit at the origin of the shown features, then its slope along each.
@@ -28,9 +41,9 @@ fn planes(model: &Model, evidence: &Evidence, slots: &[usize]) -> Vec<Vec<f64>> 
     first.into_iter().chain(model.coefficients.iter().zip(&evidence.mean_logits).map(plane)).collect()
 }
 
-fn scatter(model: &Model, evidence: &Evidence, place: impl Fn(&SampledRow) -> (f64, f64)) -> Vec<Plot> {
+fn scatter(model: &Model, evidence: &Evidence, place: impl Fn(&SampledRow) -> Option<(f64, f64)>) -> Vec<Plot> {
     let of_class = |(class, name): (usize, &String)| {
-        let points: Vec<_> = evidence.sample.iter().filter(|row| row.class == class).map(&place).collect();
+        let points: Vec<_> = evidence.sample.iter().filter(|row| row.class == class).filter_map(&place).collect();
         let dots = (!points.is_empty()).then(|| chart::dots(points, chart::colour(class)).with_marker_opacity(0.7))?;
         Some(Plot::Scatter(if class < MOST_SERIES { dots.with_legend(chart::label(name)) } else { dots }))
     };
@@ -40,7 +53,10 @@ fn scatter(model: &Model, evidence: &Evidence, place: impl Fn(&SampledRow) -> (f
 pub fn draw(model: &Model, evidence: &Evidence) -> Result<Chart> {
     // The two features that move the logits most.
     let effect = |slot: usize| {
-        let spread: f64 = evidence.sample.iter().map(|row| (row.values[slot] - evidence.mean_values[slot]).abs()).sum();
+        let (low, high) = range(evidence, slot);
+        let values = Vec::from_iter(evidence.sample.iter().map(|row| row.values[slot].clamp(low, high)));
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        let spread: f64 = values.iter().map(|value| (value - mean).abs()).sum();
         spread * model.coefficients.iter().map(|w| w[evidence.features[slot]].abs()).fold(0.0, f64::max)
     };
     let mut slots: Vec<usize> = (0..evidence.features.len()).collect();
@@ -48,19 +64,22 @@ pub fn draw(model: &Model, evidence: &Evidence) -> Result<Chart> {
     slots.truncate(2);
     slots.sort_by_key(|&slot| evidence.features[slot]);
     let name = |slot: usize| chart::label(&model.feature_name(evidence.features[slot]));
-    let title = if model.width() > slots.len() {
-        "Decision boundary, other features at their means"
-    } else {
-        "Decision boundary"
-    };
+    let ranges = Vec::from_iter(slots.iter().map(|&slot| range(evidence, slot)));
+    let is_shown =
+        |row: &SampledRow| slots.iter().zip(&ranges).all(|(&slot, &range)| is_within(row.values[slot], range));
+    let mut remarks = Vec::from_iter((model.width() > slots.len()).then(|| "other features at their means".to_owned()));
+    let hidden = evidence.sample.iter().filter(|row| !is_shown(row)).count();
+    remarks.extend((hidden > 0).then(|| format!("{} not shown", crate::error::counted(hidden, "outlier"))));
+    let title = &["Decision boundary".into()].into_iter().chain(remarks).collect::<Vec<_>>().join(", ");
     let planes = planes(model, evidence, &slots);
 
     Ok(match slots[..] {
         [] => bad_input!("the model has no numeric feature to draw a boundary over"),
         [only] => {
             let (low, high) = range(evidence, only);
-            let mut plots =
-                scatter(model, evidence, |row| (row.values[only], row.class as f64 / (planes.len() - 1) as f64));
+            let mut plots = scatter(model, evidence, |row| {
+                is_shown(row).then(|| (row.values[only], row.class as f64 / (planes.len() - 1) as f64))
+            });
             for class in (planes.len() - model.outputs()..planes.len()).take(MOST_SERIES) {
                 let point = |step: u32| {
                     let x = low + (high - low) * f64::from(step) / 200.0;
@@ -73,23 +92,36 @@ pub fn draw(model: &Model, evidence: &Evidence) -> Result<Chart> {
             plots.push(Plot::Line(
                 chart::line([(low, 0.5), (high, 0.5)], chart::GUIDE).with_stroke_width(1.0).with_dashed(),
             ));
-            Panel::new(title, (&name(only), "probability"), plots).within((low, high), (-0.05, 1.05)).into()
+            let axis = if model.outputs() == 1 {
+                format!("probability of {}", chart::label(&model.classes[1]))
+            } else {
+                "probability".into()
+            };
+            Panel::new(title, (&name(only), &axis), plots).within((low, high), (-0.05, 1.05)).into()
         }
         [across, up, ..] => {
             let (x, y) = (range(evidence, across), range(evidence, up));
-            let mut plots = scatter(model, evidence, |row| (row.values[across], row.values[up]));
+            let mut plots = scatter(model, evidence, |row| is_shown(row).then(|| (row.values[across], row.values[up])));
             for (index, edge) in (0..planes.len()).flat_map(|class| edges(&planes, class, x, y)).enumerate() {
                 let line = chart::line(edge, "#222222");
                 plots.push(Plot::Line(if index == 0 { line.with_legend("boundary") } else { line }));
             }
-            Panel::new(title, (&name(across), &name(up)), plots).within(x, y).into()
+            let mut panel = Panel::new(title, (&name(across), &name(up)), plots).within(x, y);
+            for (class, name) in model.classes.iter().enumerate() {
+                let Some((x, y)) = middle(&region(&planes, class, x, y), x, y) else { continue };
+                let label = TextAnnotation::new(format!("predicted: {}", chart::label(name)), x, y).with_font_size(15);
+                panel = panel.with(|layout| layout.with_annotation(label));
+            }
+            panel.into()
         }
     })
 }
 
-/// Where a class's region meets those of later classes. The region is the frame, cut by one line for each other class.
-fn edges(planes: &[Vec<f64>], class: usize, x: Range, y: Range) -> Vec<[(f64, f64); 2]> {
-    // Each corner, and the class on the other side of the edge that leaves it.
+/// A corner, and the class on the other side of the edge that leaves it.
+type Corner = ((f64, f64), Option<usize>);
+
+/// Where a class is predicted: the frame, cut by one line for each other class.
+fn region(planes: &[Vec<f64>], class: usize, x: Range, y: Range) -> Vec<Corner> {
     let mut corners = vec![((x.0, y.0), None), ((x.1, y.0), None), ((x.1, y.1), None), ((x.0, y.1), None)];
     for (other, plane) in planes.iter().enumerate().filter(|&(other, _)| other != class) {
         let own = &planes[class];
@@ -107,6 +139,20 @@ fn edges(planes: &[Vec<f64>], class: usize, x: Range, y: Range) -> Vec<[(f64, f6
         }
         corners = kept;
     }
+    corners
+}
+
+/// The mean of a region's corners, if it has room for a label.
+fn middle(corners: &[Corner], x: Range, y: Range) -> Option<(f64, f64)> {
+    let shares = Vec::from_iter(corners.iter().map(|((a, b), _)| ((a - x.0) / (x.1 - x.0), (b - y.0) / (y.1 - y.0))));
+    let area: f64 = shares.iter().zip(shares.iter().cycle().skip(1)).map(|(a, b)| (a.0 * b.1 - a.1 * b.0) / 2.0).sum();
+    let mean = |part: fn(&Corner) -> f64| corners.iter().map(part).sum::<f64>() / corners.len() as f64;
+    (area > 0.02).then(|| (mean(|corner| corner.0.0), mean(|corner| corner.0.1)))
+}
+
+/// Where a class's region meets those of later classes.
+fn edges(planes: &[Vec<f64>], class: usize, x: Range, y: Range) -> Vec<[(f64, f64); 2]> {
+    let corners = region(planes, class, x, y);
     let sides = corners.iter().zip(corners.iter().cycle().skip(1));
     sides
         .filter(|((_, beyond), _)| beyond.is_some_and(|other| other > class))

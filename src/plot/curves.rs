@@ -1,9 +1,14 @@
-//! ROC, precision-recall and calibration. With many classes, each of the first few against the rest.
+//! ROC, precision-recall and calibration. With many classes, each of the commonest against the rest.
 
 use super::chart::{self, Chart, GUIDE, Panel};
 use super::evidence::{Bin, Evidence};
 use crate::Model;
 use kuva::prelude::Plot;
+
+/// Where no class has this share of the rows, calibration is drawn on logarithmic axes.
+const RARE: f64 = 0.05;
+/// A point of calibration rests on at least so many rows of the class, if it has ten times as many.
+const EVENTS_OF_A_POINT: f64 = 10.0;
 
 type Points = Vec<(f64, f64)>;
 
@@ -25,77 +30,109 @@ fn thinned(mut points: Points) -> Points {
     points
 }
 
-/// `curve` gives a class's points, and a figure for its legend.
-fn chart(
+fn diagonal(from: f64, to: f64) -> Plot {
+    Plot::Line(chart::line([(from, from), (to, to)], GUIDE).with_stroke_width(1.0).with_dashed())
+}
+
+/// Adds a line for each class to `plots`. `curve` gives its points, and a figure for its legend.
+fn panel(
     model: &Model,
     evidence: &Evidence,
-    (title, axes): (&str, (&str, &str)),
-    marked: bool,
-    diagonal: bool,
+    title: &str,
+    axes: (&str, &str),
+    mut plots: Vec<Plot>,
     curve: impl Fn(&[Bin]) -> (Points, String),
-) -> Chart {
-    let mut plots = Vec::from_iter(
-        diagonal.then(|| Plot::Line(chart::line([(0.0, 0.0), (1.0, 1.0)], GUIDE).with_stroke_width(1.0).with_dashed())),
-    );
+) -> Panel {
     let classes = &model.classes[model.classes.len() - model.outputs()..];
-    for (series, (bins, class)) in evidence.histograms.iter().zip(classes).enumerate() {
+    for (series, (bins, &output)) in evidence.histograms.iter().zip(&evidence.charted).enumerate() {
         // A class that the data lacks, or that is all of it, has no curve.
         let (points, figure) = curve(bins);
-        if points.iter().all(|(x, y)| (x + y).is_finite()) {
-            plots.extend(marked.then(|| Plot::Scatter(chart::dots(points.clone(), chart::colour(series)))));
+        if !points.is_empty() && points.iter().all(|(x, y)| (x + y).is_finite()) {
             plots.push(Plot::Line(
-                chart::line(points, chart::colour(series)).with_legend(chart::label(class) + &figure),
+                chart::line(points, chart::colour(series)).with_legend(chart::label(&classes[output]) + &figure),
             ));
         }
     }
-    plots.extend(plots.is_empty().then(|| Plot::Line(chart::line([(0.0, 0.0), (1.0, 0.0)], GUIDE))));
-    Panel::new(title, axes, plots).within((0.0, 1.0), (0.0, 1.01)).into()
+    let which = if model.moments.is_some() { "commonest" } else { "first" };
+    let title = match (model.outputs(), evidence.charted.len()) {
+        (1, _) => title.to_owned(),
+        (all, shown) if all == shown => format!("{title}: each class against the rest"),
+        (all, shown) => format!("{title}: the {shown} {which} of {all} classes"),
+    };
+    Panel::new(&title, axes, plots)
 }
 
 pub fn roc(model: &Model, evidence: &Evidence) -> Chart {
-    chart(model, evidence, ("ROC curve", ("false positive rate", "true positive rate")), false, true, |bins| {
+    let curve = |bins: &[Bin]| {
         let above = cumulative(bins);
         let all = above[above.len() - 1];
-        let points: Points =
-            [(0.0, 0.0)].into_iter().chain(above.iter().map(|[no, yes]| (no / all[0], yes / all[1]))).collect();
+        let points = Points::from_iter(
+            [(0.0, 0.0)].into_iter().chain(above.iter().map(|[no, yes]| (no / all[0], yes / all[1]))),
+        );
         let area: f64 = points.windows(2).map(|pair| (pair[1].0 - pair[0].0) * (pair[0].1 + pair[1].1) / 2.0).sum();
         (thinned(points), format!(", AUC {area:.3}"))
-    })
+    };
+    let axes = ("false positive rate", "true positive rate");
+    panel(model, evidence, "ROC curve", axes, vec![diagonal(0.0, 1.0)], curve).within((0.0, 1.0), (0.0, 1.01)).into()
 }
 
 pub fn precision_recall(model: &Model, evidence: &Evidence) -> Chart {
-    chart(model, evidence, ("Precision and recall", ("recall", "precision")), false, false, |bins| {
+    let curve = |bins: &[Bin]| {
         let above = cumulative(bins);
-        let mut points: Points =
-            above.iter().map(|[no, yes]| (yes / above[above.len() - 1][1], yes / (no + yes))).collect();
+        let mut points =
+            Points::from_iter(above.iter().map(|[no, yes]| (yes / above[above.len() - 1][1], yes / (no + yes))));
         points.insert(0, (0.0, points[0].1));
         let average: f64 = points.windows(2).map(|pair| (pair[1].0 - pair[0].0) * pair[1].1).sum();
         (thinned(points), format!(", AP {average:.3}"))
-    })
+    };
+    let floor = Plot::Line(chart::line([(0.0, 0.0), (1.0, 0.0)], GUIDE).with_stroke_width(0.5));
+    panel(model, evidence, "Precision and recall", ("recall", "precision"), vec![floor], curve)
+        .within((0.0, 1.0), (0.0, 1.01))
+        .into()
+}
+
+/// (predicted, observed) for groups of rows. A group ends at a tenth of the rows or of the class, once it has enough of
+/// the class to be steady.
+fn groups(bins: &[Bin]) -> Points {
+    let all = Bin::total(bins);
+    let least = EVENTS_OF_A_POINT.min(all.weights[1] / 10.0);
+    let mut groups = Vec::new();
+    let mut group = Bin::default();
+    for bin in bins {
+        group = Bin::total(&[group, *bin]);
+        let is_full = group.weight() >= all.weight() / 10.0
+            || (group.weights[1] >= all.weights[1] / 10.0 && group.weight() >= 25.0);
+        if is_full && group.weights[1] >= least && group.weights[1] > 0.0 {
+            groups.push(std::mem::take(&mut group));
+        }
+    }
+    match groups.last_mut() {
+        Some(last) if group.weights[1] < least => *last = Bin::total(&[*last, group]),
+        _ if group.weights[1] > 0.0 => groups.push(group),
+        _ => {}
+    }
+    groups
+        .iter()
+        .map(|group| ((group.predicted / group.weight()).max(1e-12), group.weights[1] / group.weight()))
+        .collect()
 }
 
 pub fn calibration(model: &Model, evidence: &Evidence) -> Chart {
-    chart(model, evidence, ("Calibration", ("predicted probability", "observed share")), true, true, |bins| {
-        // A group ends at a tenth of the rows or, with enough rows to be steady, at each tenth of probability.
-        let weight = |bin: &Bin| bin.weights[0] + bin.weights[1];
-        let total: f64 = bins.iter().map(weight).sum();
-        let (mut groups, mut tenth) = (Vec::<Bin>::new(), 0);
-        for bin in bins.iter().filter(|bin| weight(bin) > 0.0) {
-            let own_tenth = (10.0 * bin.predicted / weight(bin)) as usize;
-            let is_full = |group: &Bin| weight(group) >= total / 10.0 || (own_tenth > tenth && weight(group) >= 25.0);
-            if groups.last().is_none_or(is_full) {
-                groups.push(Bin::default());
-                tenth = own_tenth;
-            }
-            let group = groups.last_mut().expect("a group");
-            *group = Bin {
-                weights: [0, 1].map(|class| group.weights[class] + bin.weights[class]),
-                predicted: group.predicted + bin.predicted,
-            };
-        }
-        (
-            groups.iter().map(|group| (group.predicted / weight(group), group.weights[1] / weight(group))).collect(),
-            String::new(),
-        )
-    })
+    let all = Vec::from_iter(evidence.histograms.iter().map(|bins| groups(bins)));
+    let values = || all.iter().flatten().flat_map(|&(x, y)| [x, y]);
+    let is_rare = |bins: &Vec<Bin>| Bin::total(bins).weights[1] < RARE * Bin::total(bins).weight();
+    let is_logarithmic = evidence.histograms.iter().all(is_rare) && values().next().is_some();
+    let range = if is_logarithmic {
+        (values().fold(1.0, f64::min) / 1.5, (1.5 * values().fold(0.0, f64::max)).min(1.0))
+    } else {
+        (0.0, 1.0)
+    };
+    let mut plots = vec![diagonal(range.0, range.1)];
+    for (series, points) in all.iter().enumerate().filter(|(_, points)| !points.is_empty()) {
+        plots.push(Plot::Scatter(chart::dots(points.clone(), chart::colour(series))));
+    }
+    let axes = ("predicted probability", "observed share");
+    let panel =
+        panel(model, evidence, "Calibration", axes, plots, |bins| (groups(bins), String::new())).within(range, range);
+    panel.with(|layout| if is_logarithmic { layout.with_log_scale() } else { layout }).into()
 }

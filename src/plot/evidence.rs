@@ -20,6 +20,17 @@ pub struct Bin {
     pub predicted: f64,
 }
 
+impl Bin {
+    pub fn weight(&self) -> f64 {
+        self.weights[0] + self.weights[1]
+    }
+
+    pub fn total(bins: &[Self]) -> Self {
+        let weights = [0, 1].map(|class| bins.iter().map(|bin| bin.weights[class]).sum());
+        Self { weights, predicted: bins.iter().map(|bin| bin.predicted).sum() }
+    }
+}
+
 pub struct SampledRow {
     key: u32,
     pub class: usize,
@@ -30,7 +41,11 @@ pub struct SampledRow {
 #[doc(hidden)]
 #[derive(Default)]
 pub struct Evidence {
-    /// For each of the first few outputs, from the lowest probability up.
+    /// What the data is called.
+    pub data: String,
+    /// The outputs that have curves: all, or those of the commonest classes.
+    pub charted: Vec<usize>,
+    /// For each of those, from the lowest probability up.
     pub histograms: Vec<Vec<Bin>>,
     pub features: Vec<usize>,
     pub sample: Vec<SampledRow>,
@@ -65,8 +80,15 @@ impl Evidence {
     pub fn gather(model: &Model, source: &Source, ask: Ask, chosen: &[String], plot: Option<Plot>) -> Result<Self> {
         let (has_boundary, has_curves) = (plot.is_none_or(|plot| plot == Plot::Boundary), plot != Some(Plot::Boundary));
         let features = if has_boundary { candidates(model, chosen)? } else { Vec::new() };
+        let mut charted = Vec::from_iter(0..model.outputs());
+        if let Some(moments) = model.moments.as_ref().filter(|_| charted.len() > MOST_SERIES) {
+            charted.sort_by(|&a, &b| moments.class_weights[b].total_cmp(&moments.class_weights[a]));
+        }
+        charted.truncate(MOST_SERIES);
         let mut all = Self {
-            histograms: vec![vec![Bin::default(); BINS]; if has_curves { model.outputs().min(MOST_SERIES) } else { 0 }],
+            data: source.name().into(),
+            charted: charted.clone(),
+            histograms: vec![vec![Bin::default(); BINS]; if has_curves { charted.len() } else { 0 }],
             mean_logits: vec![0.0; model.outputs()],
             mean_values: vec![0.0; features.len()],
             features: features.clone(),
@@ -77,7 +99,7 @@ impl Evidence {
         let of_batch = |mut scored: Scored| {
             let (p, rows) = (model.probabilities(&scored.logits), scored.labels.len());
             let outcomes = plot.is_none().then(|| BatchOutcomes::of(&scored, &p, model.classes.len(), &ask));
-            let bins = if has_curves { bins(&scored.logits, &p, model.outputs()) } else { Vec::new() };
+            let bins = if has_curves { bins(&scored.logits, &p, model.outputs(), &charted) } else { Vec::new() };
             let sample = has_boundary.then(|| Sample::of(&scored, model.outputs()));
             if scored.minorities.is_some() {
                 scored.labels = (0..rows).map(|row| scored.shares(row)[1] as f32).collect();
@@ -94,7 +116,11 @@ impl Evidence {
             bad_input!("the data has no labelled rows to draw");
         }
         all.mean_logits.iter_mut().chain(&mut all.mean_values).for_each(|sum| *sum /= total);
-        Ok(Self { metrics: outcomes.map(|all| all.metrics(remarks.unseen)).transpose()?, notes: remarks.notes, ..all })
+        Ok(Self {
+            metrics: outcomes.map(|all| all.metrics(remarks.unseen.clone())).transpose()?,
+            notes: remarks.in_words(),
+            ..all
+        })
     }
 
     /// With two classes, a label is the share of the second.
@@ -103,7 +129,7 @@ impl Evidence {
         for (output, histogram) in self.histograms.iter_mut().enumerate() {
             for ((bins, weight), &label) in bins.chunks(charted).zip(weights).zip(labels) {
                 let (bin, p) = (&mut histogram[usize::from(bins[output].0)], f64::from(bins[output].1));
-                let y = if is_binary { label.into() } else { f64::from(label == output as f32) };
+                let y = if is_binary { label.into() } else { f64::from(label == self.charted[output] as f32) };
                 bin.weights = [bin.weights[0] + weight * (1.0 - y), bin.weights[1] + weight * y];
                 bin.predicted += weight * p;
             }
@@ -122,16 +148,16 @@ impl Evidence {
 }
 
 /// (bin, p) for each row and charted output. Bins are narrowest near even odds, and still tell extreme logits apart.
-fn bins(logits: &[f64], p: &[f64], outputs: usize) -> Vec<(u16, f32)> {
+fn bins(logits: &[f64], p: &[f64], outputs: usize, charted: &[usize]) -> Vec<(u16, f32)> {
     let bin = |z: f32| ((0.5 + 0.5 * z / (z.abs() + 4.0)) * BINS as f32).min(BINS as f32 - 1.0) as u16;
     if outputs == 1 {
         return logits.iter().zip(p.chunks(2)).map(|(&z, p)| (bin(z.clamp(-1e9, 1e9) as f32), p[1] as f32)).collect();
     }
     // A float's bits rise with its logarithm, which is all that a bin needs.
     let log_odds = |p: f64| ((p / (1.0 - p)).to_bits() as i64 - 1f64.to_bits() as i64) as f32 / (1u64 << 52) as f32;
-    let mut bins = Vec::with_capacity(p.len() / outputs * outputs.min(MOST_SERIES));
+    let mut bins = Vec::with_capacity(p.len() / outputs * charted.len());
     for p in p.chunks(outputs) {
-        bins.extend(p.iter().take(MOST_SERIES).map(|&p| (bin(log_odds(p)), p as f32)));
+        bins.extend(charted.iter().map(|&class| (bin(log_odds(p[class])), p[class] as f32)));
     }
     bins
 }

@@ -2,7 +2,7 @@
 
 use super::chart::{self, Chart, GUIDE, MOST_SERIES, Panel};
 use crate::error::bad_input;
-use crate::{Model, Result};
+use crate::{Model, Result, Role};
 use kuva::prelude::{ForestPlot, Layout, Plot, ReferenceLine, TickFormat};
 
 const SHOWN_COEFFICIENTS: usize = 30;
@@ -30,17 +30,23 @@ fn coefficient_name(model: &Model, output: usize, feature: usize) -> String {
 }
 
 pub fn coefficients(model: &Model) -> Result<Chart> {
-    let shown = model.strongest(SHOWN_COEFFICIENTS);
+    let mut shown = model.strongest(SHOWN_COEFFICIENTS);
     if shown.is_empty() {
         bad_input!("every coefficient of this model is zero, so there are none to draw");
     }
-    let forest = shown.iter().fold(ForestPlot::new().with_color(chart::colour(0)), |forest, &(output, feature)| {
+    shown.sort_by(|a, b| model.strength(b.0, b.1).total_cmp(&model.strength(a.0, a.1)));
+    let mut forest = ForestPlot::new().with_color(chart::colour(0));
+    for &(output, feature) in &shown {
         let estimate = model.estimate(output, Some(feature));
         let [low, high] = estimate.interval.unwrap_or([estimate.estimate; 2]);
-        forest.with_row(coefficient_name(model, output, feature), estimate.estimate, low, high)
-    });
+        let [middle, low, high] = [estimate.estimate, low, high].map(|value| value * model.deviation(feature));
+        let mark = if estimate.role == Role::Separated { " (separated)" } else { "" };
+        forest = forest.with_row(coefficient_name(model, output, feature) + mark, middle, low, high);
+    }
     let title = if shown.len() == SHOWN_COEFFICIENTS { "The strongest coefficients" } else { "Coefficients" };
-    let axis = if model.standard_errors.is_some() { "log odds ratio, with 95% interval" } else { "log odds ratio" };
+    let unit = if model.moments.is_some() { "standard deviation" } else { "unit" };
+    let axis =
+        &format!("log odds per {unit}{}", if model.standard_errors.is_some() { ", with 95% interval" } else { "" });
     let height = 150.0 + 22.0 * shown.len().max(5) as f64;
     Ok(Panel::new(title, (axis, ""), vec![Plot::Forest(forest)]).with(|layout| layout.with_height(height)).into())
 }

@@ -33,6 +33,8 @@ pub struct Array {
     pub labels: Option<Labels>,
     /// One for each row.
     pub weights: Option<Buffer<f64>>,
+    /// For clustered standard errors: one number for each row, which the rows of a cluster share.
+    pub clusters: Option<Buffer<u64>>,
     /// Names the files of a folder that were passed over.
     #[doc(hidden)]
     pub note: Option<String>,
@@ -61,7 +63,7 @@ impl Array {
     }
 
     fn of_part(columns: usize, part: ArrayPart, labels: Option<Labels>) -> Self {
-        Self { parts: vec![part], columns, first_index: None, labels, weights: None, note: None }
+        Self { parts: vec![part], columns, first_index: None, labels, weights: None, clusters: None, note: None }
     }
 
     pub(super) fn of_files(files: &[DataFile], open: fn(&DataFile) -> Result<(ArrayPart, usize)>) -> Result<Self> {

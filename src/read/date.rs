@@ -94,6 +94,12 @@ impl DateFormat {
         })
     }
 
+    /// An instant in this pattern, if that needs no zone.
+    pub fn write(&self, at: chrono::NaiveDateTime) -> Option<String> {
+        let mut text = String::new();
+        at.format_with_items(self.items.iter()).write_to(&mut text).ok().map(|()| text)
+    }
+
     /// An ISO date has only one meaning, so it is taken wherever the pattern does not fit.
     pub fn days_or_iso(&self, text: &str) -> Option<f64> {
         self.days(text).or_else(|| Self::iso().days(text))

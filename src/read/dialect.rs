@@ -34,11 +34,13 @@ impl Dialect {
 
     /// The value of a number without ornament, with this dialect's mark or as programs print it.
     pub fn plain_value(&self, cell: &str) -> Option<f64> {
-        match (number::parse(cell, self.mark()), self.mark()) {
-            (Cell::Plain(value), _) => Some(value),
-            (Cell::Word, Decimal::Comma) => Self::default().plain_value(cell),
-            _ => None,
-        }
+        let bytes = cell.as_bytes();
+        let with_comma = || (self.mark() == Decimal::Comma).then(|| number::plain(bytes, Decimal::Comma)).flatten();
+        // Beside decimal commas, a point may separate thousands.
+        let is_grouped =
+            || self.mark() == Decimal::Comma && matches!(number::parse(cell, Decimal::Comma), Cell::Formatted(_));
+        let value = number::plain(bytes, Decimal::Point).filter(|_| !is_grouped()).or_else(with_comma);
+        value.filter(|value| value.is_finite() && !number::is_padded(bytes))
     }
 
     /// The user's tokens that are numbers.

@@ -86,6 +86,11 @@ impl Libsvm {
         )
     }
 
+    /// That of the first file.
+    pub fn name(&self) -> &str {
+        &self.files[0].name
+    }
+
     /// The size of its files.
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(DataFile::bytes).sum()
@@ -151,7 +156,8 @@ impl Libsvm {
         }
         let columns = all().map(Sparse::width).max().unwrap_or(0).saturating_sub(first_index as usize);
         let labels = Some(Labels { names: names.into_iter().collect(), codes: codes.into() });
-        let array = Array { parts, columns, first_index: Some(first_index), labels, weights: None, note: None };
+        let array =
+            Array { parts, columns, first_index: Some(first_index), labels, weights: None, clusters: None, note: None };
         self.reweighings.iter().try_fold(array, |array, reweigh| reweigh(array))
     }
 }

@@ -112,8 +112,9 @@ fn formatted(text: &str, decimal: Decimal) -> Option<f64> {
     fn take<'a>(text: &mut &'a str, strip: impl Fn(&'a str) -> Option<&'a str>) -> bool {
         strip(text).map(|rest| *text = rest.trim()).is_some()
     }
-    // Most words end here.
-    if text.bytes().filter(u8::is_ascii_alphabetic).count() > 3 {
+    // Most words end here: these are the small letters of exponents and currencies.
+    let is_foreign = |byte: u8| byte.is_ascii_lowercase() && !b"ekrz".contains(&byte);
+    if text.bytes().any(is_foreign) || text.bytes().filter(u8::is_ascii_alphabetic).count() > 3 {
         return None;
     }
     let currency = |text| CURRENCIES.iter().find_map(|sign| str::strip_prefix(text, sign).or(text.strip_suffix(sign)));

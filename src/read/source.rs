@@ -103,6 +103,15 @@ impl Source {
         Ok(source)
     }
 
+    /// What messages call it.
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Table(table) => table.name(),
+            Self::Array(array) => &array.parts[0].name,
+            Self::Libsvm(text) => text.name(),
+        }
+    }
+
     /// Names the files of a folder that were passed over.
     pub(crate) fn note(&self) -> Option<String> {
         match self {

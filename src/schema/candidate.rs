@@ -91,6 +91,21 @@ impl Candidate {
         }
     }
 
+    /// A column that is to hold what it held for an earlier model.
+    pub fn like(table: &Table, column: usize, earlier: &Kind, judge: &Judge) -> Self {
+        let wanted = match earlier {
+            Kind::Levels { .. } => Wanted::Levels,
+            Kind::Text => Wanted::Text,
+            _ => Wanted::Numbers,
+        };
+        let mut candidate = Self::new(table, column, wanted, false, judge);
+        if earlier.is_numeric() && !(matches!(earlier, Kind::Date(_)) && judge.date_format.is_some()) {
+            candidate.input.kind = earlier.clone();
+            candidate.is_settled = true;
+        }
+        candidate
+    }
+
     /// What a batch shows of it before any row is removed.
     pub fn look_at_all(&self, column: &Column) -> Seen {
         let mut seen = Seen::default();

@@ -1,7 +1,6 @@
 //! One HTML page that needs no other file, and has no script.
 
-use super::{metrics, summary};
-use crate::error::printable;
+use super::{escape, metrics, summary};
 use crate::plot::{Evidence, Plot};
 use crate::{Model, Result, Source};
 use base64::Engine;
@@ -24,16 +23,12 @@ img { max-width: 100% }
 </style></head><body><h1>Logistic regression report</h1>
 "#;
 
-fn escaped(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
 /// The first `names` columns hold names.
 fn section(title: &str, names: usize, has_heading: bool, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let row = |(index, cells): (usize, Vec<String>)| {
         let tag = if has_heading && index == 0 { "th" } else { "td" };
         let cell = |(column, cell): (usize, &String)| {
-            format!("<{tag}{}>{}</{tag}>", if column < names { " class=name" } else { "" }, escaped(cell))
+            format!("<{tag}{}>{}</{tag}>", if column < names { " class=name" } else { "" }, escape::html(cell))
         };
         format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
     };
@@ -58,18 +53,23 @@ impl Model {
 /// The same, from data that has been read.
 pub fn page(model: &Model, evidence: Option<&Evidence>) -> String {
     let mut page = HEAD.to_owned();
+    if let Some(target) = model.target() {
+        page += &format!("<p>A model of <b>{}</b>.</p>\n", escape::html(target));
+    }
     page.extend(summary::warning(model).map(|warning| format!("<p class=warning>Warning: {warning}.</p>\n")));
     page += "<div class=side>";
     page += &facts("Fit", summary::facts(model));
-    if let Some(metrics) = evidence.and_then(|evidence| evidence.metrics.as_ref()) {
-        page += &facts("On the data given", metrics::facts(metrics));
+    if let Some(Evidence { metrics: Some(metrics), data, .. }) = evidence {
+        page += &facts(&format!("On {}", escape::html(data)), metrics::facts(metrics));
+        page.extend(metrics::by_class(metrics).map(|rows| section("By class", 1, true, rows)));
         page.extend(metrics::confusion(metrics).map(|rows| section("Confusion", 1, true, rows)));
     }
     page += "</div>\n";
-    let (names, rows) = summary::coefficients(model, SHOWN_COEFFICIENTS);
-    page += &section("Coefficients", names, true, rows);
+    let coefficients = summary::coefficients(model, SHOWN_COEFFICIENTS);
+    page += &section("Coefficients", coefficients.names, true, coefficients.rows);
+    page.extend(summary::tests(model).map(|tests| section("Joint tests", tests.names, true, tests.rows)));
     page.extend(
-        summary::remarks(model, SHOWN_COEFFICIENTS).iter().map(|remark| format!("<p>{}</p>\n", escaped(remark))),
+        summary::remarks(model, SHOWN_COEFFICIENTS).iter().map(|remark| format!("<p>{}</p>\n", escape::html(remark))),
     );
 
     page += "<h2>Plots</h2><div class=plots>\n";

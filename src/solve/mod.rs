@@ -8,6 +8,7 @@ mod costs;
 mod curvature;
 mod descent;
 mod dual;
+mod firth;
 mod form;
 mod ladder;
 mod ledger;
@@ -23,6 +24,7 @@ mod stopping;
 
 pub use alias::{Aliases, aliased};
 pub use descent::Descent;
+pub use firth::firth;
 pub use form::Form;
 pub use ladder::suits_dual_ascent;
 pub use path::{Waypoint, follow_path};

@@ -1,6 +1,6 @@
 //! Standard errors from the exact Hessian, alone or as a sandwich.
 
-use crate::linalg::{self, Symmetric, Threads, add_scaled, dot, view, view_mut};
+use crate::linalg::{self, SparseVector, Symmetric, Threads, add_scaled, view, view_mut};
 
 /// Rounding can make the information indefinite along a direction that only certain rows bear on. With one of these on
 /// its unit diagonal, that direction gets a huge error and the others keep theirs.
@@ -8,7 +8,7 @@ const JITTERS: [f64; 4] = [0.0, 1e-15, 1e-14, 1e-13];
 
 /// The covariance of the parameters that were estimated. With RRᵀ for the inverse of the information, it is RRᵀ itself
 /// or, with M for the covariance of the gradient, the sandwich R(RᵀMR)Rᵀ.
-pub struct Covariance {
+pub struct FactoredCovariance {
     /// The parameter of each row of R, and what it was scaled by.
     kept: Vec<(usize, f64)>,
     /// Those without any information, since all rows that bear on them are certain.
@@ -18,7 +18,7 @@ pub struct Covariance {
     filling: Option<Vec<f64>>,
 }
 
-impl Covariance {
+impl FactoredCovariance {
     /// `estimated` is in ascending order. Returns `None` if the information is singular on them.
     pub fn new(information: &Symmetric, estimated: &[usize]) -> Option<Self> {
         let scaled = estimated.iter().map(|&index| (index, information.at(index, index).powf(-0.5)));
@@ -57,23 +57,34 @@ impl Covariance {
         self.filling = Some(next);
     }
 
-    /// The standard error of Σ factor·θ[index], if it is finite.
-    pub fn deviation(&self, terms: &[(usize, f64)]) -> Option<f64> {
+    /// Whether Σ factor·θ[index] has a part without any information.
+    pub fn is_flat_along(&self, terms: &[(usize, f64)]) -> bool {
+        terms.iter().any(|&(index, _)| self.flat.binary_search_by_key(&index, |flat| flat.0).is_ok())
+    }
+
+    /// The covariance of such sums, each row up to the diagonal.
+    pub fn between(&self, combinations: &[&SparseVector]) -> Vec<Vec<f64>> {
         let side = self.kept.len();
-        let mut image = vec![0.0; side];
-        let mut filled = vec![0.0; side];
-        for &(index, factor) in terms {
-            if self.flat.binary_search_by_key(&index, |flat| flat.0).is_ok() {
-                return None;
-            }
-            let Ok(row) = self.kept.binary_search_by_key(&index, |kept| kept.0) else { continue };
-            let factor = factor * self.kept[row].1;
-            add_scaled(factor, self.root.row(row), &mut image[row..]);
-            if let Some(filling) = &self.filling {
-                add_scaled(factor, &filling[row * side..], &mut filled);
+        let count = combinations.len();
+        if side == 0 {
+            return (1..=count).map(|length| vec![0.0; length]).collect();
+        }
+        let mut images = vec![0.0; count * side];
+        let mut filled = vec![0.0; if self.filling.is_some() { count * side } else { 0 }];
+        for (number, terms) in combinations.iter().enumerate() {
+            for &(index, factor) in *terms {
+                let Ok(row) = self.kept.binary_search_by_key(&index, |kept| kept.0) else { continue };
+                let factor = factor * self.kept[row].1;
+                add_scaled(factor, self.root.row(row), &mut images[number * side + row..]);
+                if let Some(filling) = &self.filling {
+                    add_scaled(factor, &filling[row * side..][..side], &mut filled[number * side..]);
+                }
             }
         }
-        let variance = dot(&image, if self.filling.is_some() { &filled } else { &image }).abs();
-        variance.is_finite().then(|| variance.sqrt())
+        let others = view(if self.filling.is_some() { &filled } else { &images }, count, side, side);
+        let mut products = vec![0.0; count * count];
+        let out = view_mut(&mut products, count, count, count);
+        linalg::multiply(out, view(&images, count, side, side), others.transpose(), Threads::for_side(side));
+        (0..count).map(|row| products[row * count..][..=row].to_vec()).collect()
     }
 }

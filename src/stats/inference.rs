@@ -6,6 +6,40 @@ use serde::Serialize;
 /// The 97.5% point of the standard normal distribution.
 const Z_95: f64 = 1.959_963_984_540_054;
 
+/// What a parameter's value means.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It was fitted.
+    Estimated,
+    /// It is held at zero, and other levels are measured against it.
+    Reference,
+    /// It is held at zero, and other classes are measured against its class.
+    ReferenceClass,
+    /// It is held at zero, since its feature is constant or others determine it.
+    Aliased,
+    /// It has no finite estimate, and its value only serves to predict.
+    Separated,
+}
+
+/// What follows from a normal estimate and its standard error.
+pub(super) struct Wald {
+    pub z: Option<f64>,
+    pub p: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+}
+
+impl Wald {
+    pub fn of(estimate: f64, error: Option<f64>) -> Self {
+        let z = error.map(|error| estimate / error);
+        Self {
+            z,
+            p: z.map(|z| statrs::function::erf::erfc(z.abs() / std::f64::consts::SQRT_2)),
+            interval: error.map(|error| [estimate - Z_95 * error, estimate + Z_95 * error]),
+        }
+    }
+}
+
 /// One parameter.
 #[derive(Clone, Debug, Serialize)]
 pub struct Estimate {
@@ -25,6 +59,10 @@ pub struct Estimate {
     pub p: Option<f64>,
     /// The 95% Wald interval of the coefficient.
     pub interval: Option<[f64; 2]>,
+    /// That of the odds ratio.
+    pub odds_interval: Option<[f64; 2]>,
+    /// What the estimate means.
+    pub role: Role,
 }
 
 /// How well a model fits its training data.
@@ -52,7 +90,7 @@ impl Model {
             .standard_errors
             .as_ref()
             .and_then(|errors| feature.map_or(errors.intercepts[output], |j| errors.coefficients[output][j]));
-        let z = error.map(|error| estimate / error);
+        let Wald { z, p, interval } = Wald::of(estimate, error);
         Estimate {
             class: self.classes[self.classes.len() - self.outputs() + output].clone(),
             feature: feature.map_or("(intercept)".into(), |j| self.feature_name(j)),
@@ -60,8 +98,27 @@ impl Model {
             odds_ratio: estimate.exp(),
             standard_error: error,
             z,
-            p: z.map(|z| statrs::function::erf::erfc(z.abs() / std::f64::consts::SQRT_2)),
-            interval: error.map(|error| [estimate - Z_95 * error, estimate + Z_95 * error]),
+            p,
+            interval,
+            odds_interval: interval.map(|interval| interval.map(f64::exp)),
+            role: self.role(output, feature),
+        }
+    }
+
+    fn role(&self, output: usize, feature: Option<usize>) -> Role {
+        let estimate = feature.map_or(self.intercepts[output], |j| self.coefficients[output][j]);
+        let errors = self.standard_errors.as_ref();
+        let has_error = errors
+            .map(|errors| feature.map_or(errors.intercepts[output], |j| errors.coefficients[output][j]).is_some());
+        let is_named = |names: &Vec<String>| feature.is_some_and(|j| names.contains(&self.feature_name(j)));
+        match has_error {
+            _ if output == 0 && self.has_reference_class() => Role::ReferenceClass,
+            _ if feature.is_some_and(|j| self.fit.references.binary_search(&j).is_ok()) => Role::Reference,
+            Some(true) => Role::Estimated,
+            _ if self.penalty.columns.as_ref().is_some_and(is_named) => Role::Separated,
+            Some(false) if estimate == 0.0 => Role::Aliased,
+            Some(false) => Role::Separated,
+            None => Role::Estimated,
         }
     }
 
@@ -72,10 +129,14 @@ impl Model {
         })
     }
 
-    /// |z| where there is one, else the coefficient's size.
+    /// The standard deviation of a feature, or 1 if the model does not have it.
+    pub(crate) fn deviation(&self, feature: usize) -> f64 {
+        self.moments.as_ref().map_or(1.0, |moments| moments.deviations[feature].into())
+    }
+
+    /// The size of a coefficient, times its feature's standard deviation.
     pub(crate) fn strength(&self, output: usize, feature: usize) -> f64 {
-        let error = self.standard_errors.as_ref().and_then(|errors| errors.coefficients[output][feature]);
-        (self.coefficients[output][feature] / error.unwrap_or(1.0)).abs()
+        self.coefficients[output][feature].abs() * self.deviation(feature)
     }
 
     /// The (output, feature) of the strongest non-zero coefficients.

@@ -99,6 +99,6 @@ impl Model {
         let of_batch =
             |scored: Scored| BatchOutcomes::of(&scored, &self.probabilities(&scored.logits), self.classes.len(), &ask);
         let remarks = self.score(source, &ask, of_batch, |batch| all.add(batch))?;
-        Ok((all.metrics(remarks.unseen)?, remarks.notes))
+        Ok((all.metrics(remarks.unseen.clone())?, remarks.in_words()))
     }
 }

@@ -3,10 +3,10 @@
 use super::fold::Fold;
 use super::row_space::RowSpace;
 use super::setup::{Setup, penalty_scale};
-use super::{Penalty, Task, validation};
+use super::{Penalty, Task, result, validation};
 use crate::engine::Engine;
 use crate::engine::folds::{Share, fit_together};
-use crate::engine::refill::Refilled;
+use crate::engine::refill::{Refill, Refilled};
 use crate::error::{counted, listed};
 use crate::matrix::{Matrix, Shape};
 use crate::model::{Path, PathFeature};
@@ -42,6 +42,8 @@ struct FoldPath {
     statuses: Vec<Status>,
     /// Kept only for the fit on all rows.
     coefficients: Vec<Vec<f32>>,
+    /// A fold's part of [`Path::fold_fits`].
+    fits: Vec<f64>,
 }
 
 /// The values of λ to try, from the largest down, if the options ask for cross-validation.
@@ -80,6 +82,7 @@ pub fn choose(
     let mut all_rows = fold_paths.pop().expect("the fit on all rows").coefficients;
     let mut path = compare_folds(&fold_paths, engine.shape().weight(), &lambdas[..all_rows.len()]);
     report_failures(setup, &fold_paths, path.chosen);
+    path.fold_fits = fold_paths.into_iter().flat_map(|fold| fold.fits).collect();
 
     let widened = |theta: &[f32]| linalg::tabulate(theta.len(), |j| f64::from(theta[j]));
     let best = widened(&all_rows[path.chosen]);
@@ -98,6 +101,17 @@ pub fn choose(
     setup.passes += reads;
     setup.path = Some(path);
     Ok(best)
+}
+
+/// In the data's units and the features' order, for gaps that are filled as they are in the model.
+fn as_in_model(task: Task, mut theta: Vec<f64>, refills: &[Refill]) -> impl Iterator<Item = f64> {
+    for output in theta.chunks_mut(1 + task.engine.shape().columns) {
+        for refill in refills {
+            output[1 + refill.mark] += refill.change * output[1 + refill.column];
+        }
+    }
+    let (intercepts, coefficients) = result::by_feature(task, &result::in_data_units(task, theta));
+    intercepts.into_iter().zip(coefficients).flat_map(|(intercept, row)| [intercept].into_iter().chain(row))
 }
 
 fn narrowed(theta: &[f64]) -> Vec<f32> {
@@ -152,7 +166,8 @@ fn follow_paths(
 
     let mut own_folds = Vec::new();
     if Fold::differ(task) {
-        let narrows = space.is_some_and(|space| matrix.has_room_for(folds * space.matrix.bytes()));
+        let narrows = !task.options.keeps_fold_fits
+            && space.is_some_and(|space| matrix.has_room_for(folds * space.matrix.bytes()));
         for (number, shape) in shapes.iter().enumerate() {
             let mut fold = Fold::without(task, setup, number as u8, shape);
             if narrows {
@@ -175,7 +190,9 @@ fn follow_paths(
     let work = matrix.shape().rows as f64 * (matrix.shape().parameters() as f64).powi(2);
     let scores_all = !candidates.is_empty() || work <= NEGLIGIBLE_WORK;
     let shared_problem = space.map_or(&setup.problem, |space| &space.problem);
-    let settings = Settings { tolerance: FOLD_TOLERANCE, progress: &|_| {}, ..task.newton_settings() };
+    let is_exact = task.options.keeps_fold_fits && matrix.shape().is_small();
+    let tolerance = if is_exact { task.settings.tolerance } else { FOLD_TOLERANCE };
+    let settings = Settings { tolerance, progress: &|_| {}, ..task.newton_settings() };
     let (paths, reads) = fit_together(shares, settings.cancel, |member, number| {
         let fold = own_folds.get(number);
         let problem = fold.map_or(shared_problem, |fold| &fold.problem);
@@ -191,6 +208,11 @@ fn follow_paths(
             path.statuses.push(status);
             if number == folds {
                 path.coefficients.push(narrowed(coefficients));
+            } else if task.options.keeps_fold_fits {
+                let theta = space
+                    .filter(|_| fold.is_none())
+                    .map_or_else(|| coefficients.to_vec(), |space| space.expand(coefficients));
+                path.fits.extend(as_in_model(task, theta, refilled.refills));
             }
             if scores_all {
                 return Ok(ControlFlow::Continue(()));
@@ -267,6 +289,7 @@ fn compare_folds(fold_paths: &[FoldPath], total: f64, lambdas: &[f64]) -> Path {
         chosen,
         non_zero: Vec::new(),
         features: Vec::new(),
+        fold_fits: Vec::new(),
     }
 }
 

@@ -6,8 +6,8 @@ use crate::engine::cpu::Cpu;
 use crate::engine::fallback::Fallback;
 use crate::engine::gpu::{self, AdapterKind, Gpu, Tuning};
 use crate::engine::reference::Reference;
-use crate::engine::sieve::{Cut, Pairs, Part, Probe, Remainder, Sieve};
-use crate::engine::{Engine, Sums};
+use crate::engine::sieve::{ClusterRequest, ClusterSums, Cut, Pairs, Part, Probe, Remainder, Sieve};
+use crate::engine::{Engine, Sums, Symmetric};
 use crate::matrix::{ClassRanges, Matrix, Recombination};
 use crate::read::Source;
 use std::sync::Arc;
@@ -187,6 +187,14 @@ impl Sieve for LocalSieve<'_> {
     fn keep_cut(&self) -> Result<()> {
         self.pairs.keep_cut();
         Ok(())
+    }
+
+    fn cluster_sums(&self, request: &ClusterRequest) -> Result<ClusterSums> {
+        self.pairs.cluster_sums(request, &self.options.cancel)
+    }
+
+    fn leverage_sums(&self, theta: &[f64], root: &Symmetric) -> Result<Vec<f64>> {
+        self.pairs.leverage_sums(theta, root, &self.options.cancel)
     }
 
     fn engine(&self, part: Part) -> Result<Box<dyn Engine + '_>> {

@@ -3,14 +3,14 @@
 use super::errors;
 use super::result::Outcome;
 use super::setup::{Setup, is_textbook, penalty_scale};
-use super::{Method, Penalty, Task, solving};
+use super::{Method, Penalty, Task, solving, warm_start};
 use crate::Result;
 use crate::engine::sieve::Part;
 use crate::engine::{Engine, Request, Want};
 use crate::error::{counted, listed};
 use crate::matrix::Recombination;
-use crate::model::AppliedPenalty;
-use crate::solve::{Aliases, Finding, Limit, Problem, Search, Solution, Status};
+use crate::model::{AppliedPenalty, ErrorKind};
+use crate::solve::{self, Aliases, Finding, Limit, Problem, Search, Solution, Status};
 
 /// The standard deviation of the normal prior on a standardised coefficient that has no estimate.
 const PRIOR_DEVIATION: f64 = 2.5;
@@ -24,7 +24,9 @@ pub fn maximise(task: Task, setup: &mut Setup) -> Result<Result<Outcome, &'stati
     let ranges = task.sieve.ranges()?;
     let aliases = if is_textbook(task) { Aliases::none() } else { setup.identify(task, &ranges)? };
     let problem = &setup.problem.clone();
+    let guess = warm_start::guess(task, &problem.held);
     let mut search = Search {
+        guess: guess.as_deref(),
         engine: task.engine,
         sieve: task.sieve,
         recombination: &Recombination::default(),
@@ -38,12 +40,14 @@ pub fn maximise(task: Task, setup: &mut Setup) -> Result<Result<Outcome, &'stati
     if !recombination.additions.is_empty() && task.options.method == Method::Auto && !task.encoded.matrix.is_paged() {
         task.sieve.recombine(&recombination)?;
         recombined = task.sieve.engine(Part::Rest)?;
+        search.guess = None;
         search.engine = &*recombined;
         search.recombination = &recombination;
         search.smallest_pivot = aliases.smallest_recombined_pivot;
     }
 
-    let (mut solution, finding) = search.run(&ranges)?;
+    let (mut solution, finding) =
+        if task.options.firth { (solve::firth(search)?, Finding::Optimum) } else { search.run(&ranges)? };
     solution.smallest_pivot = solution.smallest_pivot.min(aliases.smallest_pivot);
     let limit = match finding {
         Finding::Complete if may_penalise(task) => Err("the classes are separated"),
@@ -101,11 +105,13 @@ fn conclude(
         setup.notes.push("gradient descent has no optimum to reach here, so the default solver made the fit".into());
     }
     let errors = errors::standard_errors(task, search, limit, &mut solution)?;
-    if errors.is_ok() && task.encoded.has_fractional_weights {
+    if errors.as_ref().is_ok_and(|errors| errors.kind == ErrorKind::Sandwich)
+        && task.options.columns.sampling_weights.is_none()
+    {
         setup.notes.push("the weights are not whole numbers, so the standard errors are sandwich errors".into());
     }
     // With many trials the log-likelihood is a small difference of large sums, which f32 would lose.
-    if task.options.columns.trials.is_some() {
+    if task.options.columns.trials.is_some() && !task.options.firth {
         solution.loss = loss_in_f64(task, limit.map_or(search.engine, |limit| &*limit.rest), &mut solution)?;
         solution.objective = solution.loss;
     }
@@ -137,7 +143,7 @@ fn complete(task: Task, setup: &mut Setup, search: Search, limit: &Limit, soluti
     let may_penalise = may_penalise(task);
     let all_rows = encoded.matrix.weighted_rows();
     // Weights that are not counts have no scale of their own, so the prior is set against a mean weight of 1.
-    let observation = if encoded.has_fractional_weights { shape.weight() / all_rows as f64 } else { 1.0 };
+    let observation = if encoded.has_sampling_weights { shape.weight() / all_rows as f64 } else { 1.0 };
     let precision = observation / if may_penalise { PRIOR_DEVIATION } else { VAGUE_DEVIATION }.powi(2);
     let mut precisions = vec![0.0; width];
     for &column in &columns {

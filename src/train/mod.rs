@@ -12,6 +12,7 @@ mod row_space;
 mod setup;
 mod solving;
 mod validation;
+mod warm_start;
 
 pub use device::Device;
 pub use options::{DEFAULT_FOLDS, Method, Options, Penalty};
@@ -101,7 +102,7 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
         &crate::matrix::Spill::new(options.memory),
         &options.cancel,
     )?;
-    check(&mut encoded)?;
+    check(&mut encoded, options)?;
     if options.balance_classes {
         encoded.matrix = encoded.matrix.balanced(&encoded.matrix.shape().class_weights)?.into();
     }
@@ -122,7 +123,7 @@ pub fn prepare(source: &Source, options: &Options, keep_f64: bool) -> Result<Enc
 }
 
 /// Refuses encoded data that cannot be fitted, and notes what may surprise.
-pub fn check(encoded: &mut Encoded) -> Result<()> {
+pub fn check(encoded: &mut Encoded, options: &Options) -> Result<()> {
     let shape = encoded.matrix.shape();
     if let Some(class) = shape.class_weights.iter().position(|&weight| weight <= 0.0) {
         bad_input!("the class {} has no weight. Training needs rows of every class", quoted(&encoded.classes[class]));
@@ -135,6 +136,8 @@ pub fn check(encoded: &mut Encoded) -> Result<()> {
         );
     } else if shape.outputs() > 1 && encoded.has_offset() {
         bad_input!("an offset needs two classes: added to every class's logit, it would change nothing");
+    } else if options.firth && (shape.outputs() > 1 || shape.columns > errors::MOST_PARAMETERS) {
+        bad_input!("--firth needs two classes, and at most {} features", errors::MOST_PARAMETERS);
     }
     if shape.outputs() > 1 {
         let rare =

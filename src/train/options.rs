@@ -91,9 +91,19 @@ pub struct Options {
     /// Each row's fold, in place of the stratified ones. A row whose fold is not among them is never held out.
     #[serde(skip)]
     pub folds: Option<crate::Buffer<u8>>,
+    /// Whether the path keeps what each fold found.
+    #[doc(hidden)]
+    pub keeps_fold_fits: bool,
     /// Labelled data that chooses the penalty in place of folds. It is never trained on.
     #[serde(skip)]
     pub validation: Option<crate::Source>,
+    /// Whether the standard errors are sandwich errors (HC0).
+    pub robust: bool,
+    /// Whether the likelihood has Firth's penalty, which lessens the bias and keeps estimates finite. For two classes.
+    pub firth: bool,
+    /// A model to start from. Its columns keep their types, and the optimum is the same.
+    #[serde(skip)]
+    pub init: Option<std::sync::Arc<crate::Model>>,
     /// The solver.
     pub method: Method,
     /// The most steps. By default 1,000, or 10,000 for gradient descent.
@@ -123,7 +133,11 @@ impl Default for Options {
             standardize: None,
             l1_ratio: 0.0,
             folds: None,
+            keeps_fold_fits: false,
             validation: None,
+            robust: false,
+            firth: false,
+            init: None,
             intercept: true,
             balance_classes: false,
             method: Method::default(),
@@ -157,6 +171,8 @@ impl Options {
         if self.penalty == Penalty::WhereNeeded && (self.validation.is_some() || !self.columns.text.is_empty()) {
             options.penalty = Penalty::CrossValidated { folds: DEFAULT_FOLDS, candidates: Vec::new() };
         }
+        options.columns.earlier =
+            self.init.as_ref().and_then(|model| model.design.table()).map(|design| design.clone().into());
         options.check()?;
         Ok(options)
     }
@@ -171,7 +187,10 @@ impl Options {
             }
             Penalty::C(c) => require(c >= f64::MIN_POSITIVE, "--C must be above 0")?,
             Penalty::CrossValidated { folds, ref candidates } | Penalty::Lambdas { folds, ref candidates } => {
-                require((2..=100).contains(&folds), "--cv takes 2 to 100 folds")?;
+                require(
+                    (2..=100).contains(&folds) || (folds == 1 && self.folds.is_some()),
+                    "--cv takes 2 to 100 folds",
+                )?;
                 require(
                     candidates.iter().all(|&c| c >= f64::MIN_POSITIVE && c.is_finite()),
                     "every penalty in a list must be finite and above 0",
@@ -189,6 +208,16 @@ impl Options {
         if let Method::GradientDescent { learning_rate: Some(rate) } = self.method {
             require(rate > 0.0 && rate.is_finite(), "--learning-rate must be a finite number above 0")?;
         }
+        let is_penalised = self.penalty.lambda(1.0) > 0.0;
+        let asks_for_errors = self.robust || self.columns.cluster.is_some();
+        require(
+            !(asks_for_errors && is_penalised),
+            "--robust and --cluster give standard errors, which a fit with a penalty does not have",
+        )?;
+        require(
+            !self.firth || (!is_penalised && self.method == Method::Auto),
+            "--firth takes no other penalty, and no --solver",
+        )?;
         require(self.tolerance > 0.0 && self.tolerance < 1.0, "--tol must be between 0 and 1")
     }
 }

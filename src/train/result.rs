@@ -6,7 +6,7 @@ use super::setup::Setup;
 use crate::Result;
 use crate::design::{Coding, Design, Layout};
 use crate::linalg::RUN;
-use crate::model::{ErrorKind, Fit, Model, StandardErrors};
+use crate::model::{Fit, Model, Moments, StandardErrors};
 use crate::solve::{self, Problem, Settings, Solution, Status};
 use rayon::prelude::*;
 
@@ -43,10 +43,18 @@ pub fn model(task: Task, setup: Setup, Outcome { solution, errors }: Outcome) ->
 
     let estimated = (0..width).filter(|&j| !problem.held[j]).count() * (encoded.classes.len() - 1);
     let constant = encoded.totals.log_binomials;
+    let mut references =
+        Vec::from_iter(setup.references.iter().map(|&column| encoded.feature_of_column[column] as usize));
+    references.sort_unstable();
+    references.dedup();
+    // Firth's determinant, in the data's units.
+    let free_scales = (0..shape.dense_columns).filter(|&j| task.options.firth && !problem.held[1 + j]);
+    let shift = free_scales.map(|j| encoded.matrix.frame().scale[j].ln() / weight).sum::<f64>();
     let fit = Fit {
         status: solution.status,
-        objective: solution.objective,
-        log_likelihood: constant - weight * if is_penalised { solution.loss } else { solution.objective },
+        objective: solution.objective + shift,
+        log_likelihood: constant
+            - weight * if is_penalised || task.options.firth { solution.loss } else { solution.objective },
         null_log_likelihood: constant - null_loss(task)? * weight,
         saturated_log_likelihood: constant - encoded.totals.least_loss,
         log_loss: solution.loss,
@@ -58,19 +66,41 @@ pub fn model(task: Task, setup: Setup, Outcome { solution, errors }: Outcome) ->
         device: task.engine.name(),
         forms: solution.forms,
         no_standard_errors: errors.as_ref().err().map(|cause| cause.reason().into()),
-        error_kind: if errors.is_ok() && encoded.has_fractional_weights {
-            ErrorKind::Sandwich
-        } else {
-            ErrorKind::Hessian
-        },
-        history: solution.history,
+        error_kind: errors.as_ref().map(|errors| errors.kind).unwrap_or_default(),
+        clusters: errors.as_ref().ok().and_then(|errors| errors.clusters),
+        has_sampling_weights: encoded.has_sampling_weights,
+        is_balanced: task.options.balance_classes,
+        is_firth: task.options.firth,
+        references,
+        history: solution.history.iter().map(|value| value + shift).collect(),
     };
-    let standard_errors = errors
-        .ok()
-        .map(|errors| by_feature(task, &errors))
-        .map(|(intercepts, coefficients)| StandardErrors { coefficients, intercepts });
+    let (errors, covariance) = errors.ok().map(|found| (by_feature(task, &found.errors), found.covariance)).unzip();
+    let standard_errors = errors.map(|(intercepts, coefficients)| StandardErrors { coefficients, intercepts });
     let model = unfitted(task, &setup, intercepts, coefficients);
-    Ok(Model { standard_errors, penalty: setup.penalty, fit, path: setup.path, ..model })
+    Ok(Model {
+        standard_errors,
+        covariance,
+        moments: moments(task, &setup),
+        penalty: setup.penalty,
+        fit,
+        path: setup.path,
+        ..model
+    })
+}
+
+/// A large array under a plain penalty has had no pass for them, and gets none.
+fn moments(task: Task, setup: &Setup) -> Option<Moments> {
+    let Task { encoded, engine, .. } = task;
+    let own = (setup.summary.is_none() && engine.shape().is_small()).then(|| encoded.matrix.summary());
+    let summary = setup.summary.as_ref().or(own.as_ref())?;
+    let mut means = vec![0.0; encoded.features];
+    let mut deviations = vec![0.0; encoded.features];
+    for (column, &feature) in summary.columns.iter().zip(&encoded.feature_of_column) {
+        means[feature as usize] = column.mean;
+        deviations[feature as usize] = (column.deviation as f32).min(f32::MAX);
+    }
+    Some(Moments { class_weights: engine.shape().class_weights.clone(), means, deviations })
+        .filter(|moments| moments.means.iter().all(|mean| mean.is_finite()))
 }
 
 /// A model that can score data, but says nothing of its fit.
@@ -81,6 +111,8 @@ pub fn unfitted(task: Task, setup: &Setup, intercepts: Vec<f64>, coefficients: V
         coefficients,
         intercepts,
         standard_errors: None,
+        covariance: None,
+        moments: None,
         penalty: Default::default(),
         fit: Fit::default(),
         path: None,

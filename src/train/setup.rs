@@ -21,6 +21,8 @@ pub struct Setup {
     /// Reads of the data before the last solve.
     pub passes: f64,
     pub summary: Option<Summary>,
+    /// The columns that are held at zero as reference levels.
+    pub references: Vec<usize>,
 }
 
 /// What the penalty multiplies a working coefficient by. With a summary, it is on the standardised scale.
@@ -75,6 +77,7 @@ impl Setup {
             notes: Vec::new(),
             passes: f64::from(summary.is_some()),
             summary,
+            references: Vec::new(),
         };
         setup.problem.held[0] = !options.intercept;
         if let (Some(summary), false) = (&setup.summary, is_textbook(task)) {
@@ -115,6 +118,7 @@ impl Setup {
         let (own, products) = factor.columns_of(level);
         for column in own.filter(|_| holds_own).into_iter().chain(products) {
             self.problem.held[1 + column] = true;
+            self.references.push(column);
         }
     }
 

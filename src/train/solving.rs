@@ -2,7 +2,7 @@
 
 use super::row_space::{DEAR_ROWS, RowSpace};
 use super::setup::Setup;
-use super::{Method, Task, cross_validation};
+use super::{Method, Task, cross_validation, warm_start};
 use crate::Result;
 use crate::engine::Engine;
 use crate::solve::{self, Descent, Problem, Settings, Solution, Status};
@@ -53,6 +53,7 @@ fn solve_on(
     lambdas: Option<&[f64]>,
 ) -> Result<Solution> {
     let guess = lambdas.map(|lambdas| cross_validation::choose(task, setup, (engine, space), lambdas)).transpose()?;
+    let guess = guess.or_else(|| if space.is_none() { warm_start::guess(task, &setup.problem.held) } else { None });
     let strength = if lambdas.is_some() { setup.penalty.lambda } else { 1.0 };
     let narrow: Option<Problem> = space.map(|space| space.problem.scaled(strength));
     let problem = narrow.as_ref().unwrap_or(&setup.problem);

@@ -60,6 +60,30 @@ fn groups_keep_a_subject_from_being_learnt_and_then_tested() {
 }
 
 #[test]
+fn reasons_are_the_terms_furthest_above_their_mean() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("train students.csv --target result -o m.json");
+    sandbox.write("new.csv", "attendance,marks\n100,60\n80,100\n0,100\n0,\n");
+    let run = sandbox
+        .ok("predict m.json new.csv --reasons 2 --json --quiet")
+        .says(&["warning: 1 row with a gap in \"marks\""]);
+    let model: Value = serde_json::from_str(&sandbox.read("m.json")).unwrap();
+    let table = sandbox.read("students.csv");
+    let mean = |column: usize| {
+        table.lines().skip(1).map(|line| line.split(',').nth(column).unwrap().parse::<f64>().unwrap()).sum::<f64>()
+            / 200.0
+    };
+    let w = numbers(&model["coefficients"]);
+    for (row, x) in [[100.0, 60.0], [80.0, 100.0], [0.0, 100.0], [0.0, mean(1)]].into_iter().enumerate() {
+        let mut rises = Vec::from_iter([0, 1].map(|j| (w[j] * (x[j] - mean(j)), ["attendance", "marks"][j])));
+        rises.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (key, (rise, name)) in ["reason_1", "reason_2"].into_iter().zip(rises) {
+            assert_eq!(run.json()[row][key], if rise > 0.0 { name } else { "" }, "row {row}");
+        }
+    }
+}
+
+#[test]
 fn ks_and_a_threshold() {
     let sandbox = Sandbox::new();
     sandbox

@@ -28,7 +28,8 @@ fn check_everything(matrix: &Arc<Matrix>, buffer_bytes: usize) {
         Want::Gram(Gram::EXACT),
         Want::Gram(sampled),
         Want::LargestLogit,
-        Want::Scores(0.5),
+        Want::Scores { unit: 0.5, counts_rows: false },
+        Want::Scores { unit: 1.0, counts_rows: true },
         Want::Loss,
     ];
     for precision in [Precision::Single, Precision::Double] {
@@ -134,7 +135,7 @@ fn shares_of_trials_keep_their_digits_on_both_sides() {
         let theta = theta_for(&matrix, 1.0);
         check_requests(
             &matrix,
-            &[Want::Gradient, Want::Scores(2.0)].map(|want| Request::new(&theta, want)),
+            &[Want::Gradient, Want::Scores { unit: 2.0, counts_rows: false }].map(|want| Request::new(&theta, want)),
             usize::MAX,
         );
     }

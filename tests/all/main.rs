@@ -13,6 +13,7 @@ mod formulas;
 mod fuzzed;
 mod hard;
 mod held_out;
+mod inference;
 #[cfg(target_os = "linux")]
 mod limits;
 mod manual;
@@ -32,5 +33,6 @@ mod support;
 mod tables;
 mod text;
 mod verdicts;
+mod warm_starts;
 mod weights;
 mod wide;

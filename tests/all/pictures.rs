@@ -49,6 +49,35 @@ fn pictures_stay_small_and_agree_with_the_metrics() {
 }
 
 #[test]
+fn pictures_do_not_mislead() {
+    let sandbox = Sandbox::new();
+    let text = sandbox.read("students.csv");
+    sandbox.write("d.csv", text.clone() + "1000000,50,pass\n").ok("train d.csv --target result -o m.json");
+    sandbox.ok("plot boundary m.json d.csv -o p.svg");
+    assert!(
+        ["1 outlier not shown", "predicted: pass", "predicted: fail"]
+            .iter()
+            .all(|part| sandbox.read("p.svg").contains(part))
+    );
+    sandbox.ok("report m.json d.csv -o r.html");
+    assert!(["<b>result</b>", "On d.csv", "threshold"].iter().all(|part| sandbox.read("r.html").contains(part)));
+
+    // The strong column has the smallest coefficient, and comes last.
+    let mut problem = Problem::new(1, 500, 70);
+    for (x, &y) in problem.x.iter_mut().zip(&problem.y) {
+        x[69] = 1e6 * (x[69] + 5.0 * y as f64);
+    }
+    let out = sandbox.write("d.csv", problem.csv()).ok("train d.csv --target y --lambda 0.01 -o m.json").out;
+    assert!(out.lines().nth(2).unwrap().starts_with("x69"), "{out}");
+    sandbox.ok("plot coefficients m.json -o p.svg");
+    assert!(sandbox.read("p.svg").contains("x69"));
+
+    sandbox.write("d.csv", Problem::with(1, 400, 3, 12, 1.0).csv()).ok("train d.csv --target y -o m.json");
+    sandbox.ok("plot roc m.json d.csv -o p.svg");
+    assert!(sandbox.read("p.svg").contains("the 10 commonest of 12 classes"));
+}
+
+#[test]
 fn names_and_levels_stay_text() {
     let sandbox = Sandbox::new();
     let text = sandbox.read("students.csv").replace("marks", "<script>$a_1$ & \u{1}b").replace("pass", "<img src=x>");

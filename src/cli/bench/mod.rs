@@ -66,7 +66,7 @@ impl Bench {
             }
             self.workload.generate(self.rows, self.columns, self.classes as usize, options.seed)?
         } else {
-            self.fit.open(&self.data)?
+            self.fit.open(&self.data, &options)?
         };
         let encoded = crate::train::prepare(&source, &options, false)?;
         let shape = encoded.matrix.shape();

@@ -5,7 +5,7 @@ mod text;
 
 use super::flags::{self, Scoring};
 use super::screen::Screen;
-use crate::model::{Ask, Scored};
+use crate::model::{Ask, Remarks, Scored};
 use crate::output::write_atomically;
 use crate::read::Column;
 use crate::{Error, Model, Result, Source};
@@ -39,6 +39,9 @@ pub struct Predict {
     /// Write the K likeliest classes and their probabilities, in place of all probabilities
     #[arg(long, value_name = "K", conflicts_with = "threshold")]
     top_k: Option<usize>,
+    /// Name the N terms that raise each row's logit most above their mean in training
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
+    reasons: Option<u8>,
     /// Put no apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
     verbatim: bool,
@@ -56,6 +59,7 @@ impl Predict {
             keeps_types: self.output.as_ref().is_some_and(is_parquet),
             threshold: self.threshold,
             top_k: self.top_k,
+            reasons: self.reasons.unwrap_or(0).into(),
             ..self.scoring.ask()
         };
         ask.check(&model)?;
@@ -63,13 +67,16 @@ impl Predict {
         let job = Job { model: &model, source: &source, names: self.names(&model), ask };
         let for_terminal = self.output.is_none() && std::io::stdout().is_terminal();
         let dialect = Dialect { json: screen.json, for_terminal, verbatim: self.verbatim };
-        let notes = match &self.output {
+        let remarks = match &self.output {
             Some(path) if is_parquet(path) => write_atomically(path, |out| job.write_parquet(path, out))?,
             Some(path) => write_atomically(path, |out| job.write_text(dialect, path, out))?,
             None => job.write_text(dialect, Path::new("standard output"), std::io::stdout())?,
         };
         screen.warn_of(&model);
-        screen.notes(&notes);
+        screen.notes(&remarks.notes);
+        for warning in &remarks.warnings {
+            screen.warn(warning);
+        }
         Ok(())
     }
 
@@ -84,6 +91,7 @@ impl Predict {
             (None, 1) => names.push("probability".into()),
             (None, _) => names.extend(model.classes.iter().map(|class| format!("probability_{class}"))),
         }
+        names.extend((1..=self.reasons.unwrap_or(0)).map(|rank| format!("reason_{rank}")));
         names
     }
 }
@@ -116,7 +124,7 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn predict(&self, Scored { logits, kept, .. }: Scored) -> Vec<Cells> {
+    fn predict(&self, Scored { logits, kept, reasons, .. }: Scored) -> Vec<Cells> {
         let outputs = self.model.outputs();
         let classes = self.model.classes.len();
         let probabilities = self.model.probabilities(&logits);
@@ -135,6 +143,7 @@ impl Job<'_> {
         } else {
             columns.push(Cells::Probabilities(probabilities, classes));
         }
+        columns.extend(reasons.into_iter().map(|names| Cells::Column(Column::Text(names))));
         columns
     }
 
@@ -142,11 +151,11 @@ impl Job<'_> {
         &self,
         format: impl Fn(Vec<Cells>) -> T + Sync,
         write: impl FnMut(T) -> Result<()> + Send,
-    ) -> Result<Vec<String>> {
-        Ok(self.model.score(self.source, &self.ask, |scored| format(self.predict(scored)), write)?.notes)
+    ) -> Result<Remarks> {
+        self.model.score(self.source, &self.ask, |scored| format(self.predict(scored)), write)
     }
 
-    fn write_text(&self, dialect: Dialect, name: &Path, mut out: impl Write + Send) -> Result<Vec<String>> {
+    fn write_text(&self, dialect: Dialect, name: &Path, mut out: impl Write + Send) -> Result<Remarks> {
         let rows = TextRows::new(dialect, &self.names, &self.model.classes);
         let mut put = |text: &str| out.write_all(text.as_bytes()).map_err(Error::io(name));
         // Nothing is written until the first rows have been read without fault.
@@ -155,22 +164,22 @@ impl Job<'_> {
             Some(opening) => put(&[opening, &text[usize::from(dialect.json)..]].concat()),
             None => put(&text),
         };
-        let mut notes = self.each_batch(|batch| rows.format(&batch), put_rows)?;
+        let mut remarks = self.each_batch(|batch| rows.format(&batch), put_rows)?;
         put(&[opening.unwrap_or_default(), rows.closing].concat())?;
         if rows.guarded.into_inner() {
-            notes.push(
+            remarks.notes.push(
                 "text that a spreadsheet would run as a formula got an apostrophe in front. --verbatim turns that off"
                     .into(),
             );
         }
-        Ok(notes)
+        Ok(remarks)
     }
 
-    fn write_parquet(&self, name: &Path, out: impl Write + Send) -> Result<Vec<String>> {
+    fn write_parquet(&self, name: &Path, out: impl Write + Send) -> Result<Remarks> {
         let rows = ParquetRows::new(self)?;
         let fault = |error| Error::io(name)(parquet::cause(error));
         let mut writer = rows.writer(out).map_err(fault)?;
-        let notes = self.each_batch(|columns| rows.batch(columns), |batch| writer.write(&batch).map_err(fault))?;
-        writer.close().map(|_| notes).map_err(fault)
+        let remarks = self.each_batch(|columns| rows.batch(columns), |batch| writer.write(&batch).map_err(fault))?;
+        writer.close().map(|_| remarks).map_err(fault)
     }
 }

@@ -42,6 +42,7 @@ impl ParquetRows {
                 Cells::Column(_) => DataType::Utf8,
             });
         }
+        types.resize(job.names.len(), DataType::Utf8);
         let fields = job.names.iter().zip(types).map(|(name, data_type)| Field::new(name, data_type, true));
         Ok(Self { schema: Arc::new(Schema::new(Vec::from_iter(fields))), classes })
     }

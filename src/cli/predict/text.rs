@@ -2,6 +2,7 @@
 
 use super::Cells;
 use crate::error::printable;
+use crate::show::escape::{csv_field, is_formula};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// How to write users' text so that it stays text.
@@ -88,13 +89,6 @@ impl TextRows {
             self.guarded.store(true, Relaxed);
             cell.insert(0, '\'');
         }
-        if cell.contains([',', '"', '\n', '\r']) { format!("\"{}\"", cell.replace('"', "\"\"")) } else { cell }
+        csv_field(cell)
     }
-}
-
-/// After a sign or an at sign, only a call or a link can do harm. So `-1`, `+44 20` and `@name` stay as they are.
-fn is_formula(cell: &str) -> bool {
-    let cell = cell.trim_start();
-    let calls = || cell.contains(['|', '!']) || (cell.contains('(') && cell.contains(char::is_alphabetic));
-    (cell.starts_with('=') && cell.len() > 1) || (cell.starts_with(['+', '-', '@']) && calls())
 }

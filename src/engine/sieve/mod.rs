@@ -4,13 +4,16 @@
 //! raises the label's logit than that class's. A row whose trials went both ways has a pair for each outcome.
 
 mod barrier;
+mod clusters;
+mod leverage;
 mod pairs;
 mod units;
 
 pub use barrier::{LENGTHS, Probe};
+pub use clusters::{ClusterRequest, ClusterSums, PIECES_OF_CLUSTERS};
 pub use pairs::Pairs;
 
-use super::{Engine, Sums};
+use super::{Engine, Sums, Symmetric};
 use crate::Result;
 use crate::matrix::{ClassRanges, Recombination};
 use serde::{Deserialize, Serialize};
@@ -60,7 +63,7 @@ pub enum Part {
     Span,
 }
 
-/// Rows, on this machine or on others, from which pairs can be set aside.
+/// Rows, on this machine or on others, from which pairs can be set aside. It also makes the sums that only inference needs.
 pub trait Sieve: Sync {
     /// Those of all rows, and of the original columns.
     fn ranges(&self) -> Result<ClassRanges>;
@@ -79,6 +82,12 @@ pub trait Sieve: Sync {
 
     /// Keeps the last cut.
     fn keep_cut(&self) -> Result<()>;
+
+    /// The gradients of some clusters, over what the kept cuts leave.
+    fn cluster_sums(&self, request: &ClusterRequest) -> Result<ClusterSums>;
+
+    /// The gradient of ½ ln det H, given an upper triangle R with RRᵀ = H⁻¹.
+    fn leverage_sums(&self, theta: &[f64], root: &Symmetric) -> Result<Vec<f64>>;
 
     /// An earlier engine of the same part must no longer be used.
     fn engine(&self, part: Part) -> Result<Box<dyn Engine + '_>>;

@@ -42,6 +42,8 @@ pub struct Search<'a> {
     pub recombination: &'a Recombination,
     /// Its aliased columns are held.
     pub problem: &'a Problem,
+    /// Where to start, if anything is known.
+    pub guess: Option<&'a [f64]>,
     /// The smallest pivot of the other columns.
     pub smallest_pivot: f64,
     /// They count for all rounds together.
@@ -117,11 +119,12 @@ impl<'a> Search<'a> {
         so_far: &mut Solution,
     ) -> Result<Option<Status>> {
         let mut problem = self.problem.clone();
-        let mut guess = None;
+        let mut guess = self.guess.map(<[f64]>::to_vec);
         if let Proved::Some { null_space, .. } = &prover.proved {
             problem = without_free_parameters(self.problem, null_space);
-            if has_searched {
-                let theta = guess.insert(relative_to_first_class(&so_far.coefficients, problem.held.len()));
+            let known = if has_searched { Some(&so_far.coefficients[..]) } else { self.guess };
+            guess = known.map(|theta| relative_to_first_class(theta, problem.held.len()));
+            if let Some(theta) = &mut guess {
                 null_space.clear_free(theta);
             }
         }
