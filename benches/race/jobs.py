@@ -11,15 +11,22 @@ import subprocess
 import time
 import warnings
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import real
+import scipy.sparse as sp
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import wlogit
 
 SAME_OBJECTIVE = 1e-6
 
@@ -129,7 +136,71 @@ def embeddings(folder: Path) -> None:
         report(f"{rows:,} generated embeddings in Parquet, {classes} classes", ours, "wlogit, from NPY", from_array)
 
 
-JOBS = [text, million, formula, embeddings]
+def inference(folder: Path) -> None:
+    import glum
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1_000_000, 200), np.float32)
+    clusters = rng.integers(5_000, size=len(X))
+    y = 1.0 * (rng.logistic(size=len(X)) < X @ rng.normal(0, 0.1, 200) + rng.standard_normal(5_000)[clusters])
+    plain = min(timed(wlogit.LogisticRegression(C=np.inf).fit, X, y)[0] for _ in range(3))
+    firth = min(timed(wlogit.LogisticRegression(firth=True).fit, X, y)[0] for _ in range(3))
+    report("1,000,000 × 200 generated, Firth's fit", firth, "wlogit, plain", plain)
+    ours = min(timed(wlogit.LogisticRegression(C=np.inf).fit, X, y, None, clusters)[0] for _ in range(3))
+    wide = X.astype(float)
+
+    def with_glum() -> Any:
+        return glum.GeneralizedLinearRegressor(family="binomial").fit(wide, y).std_errors(wide, y, clusters=clusters)
+
+    def with_statsmodels() -> Any:
+        peer = sm.Logit(y, sm.add_constant(wide, has_constant="add"), check_rank=False, hasconst=True)
+        return peer.fit(disp=False, cov_type="cluster", cov_kwds={"groups": clusters}).bse
+
+    theirs, peer = min((timed(with_glum)[0], "glum"), (timed(with_statsmodels)[0], "statsmodels"))
+    report("the same, with errors by 5,000 clusters", ours, peer, theirs)
+
+
+def nightly(folder: Path) -> None:
+    data = flights_file(folder)
+    table = pd.read_csv(data)
+    table[(table.month < 12) | (table.day < 31)].to_csv(folder / "yesterday.csv", index=False)
+    columns = "distance,dep_delay,sched_dep_time,carrier,origin,dest,tailnum,flight,hour"
+    flags = ["--target=late", f"--features={columns}", "--categorical=flight,hour", "--C=1"]
+    train(folder / "yesterday.csv", *flags)
+    cold, _ = train(data, *flags)
+    warm, _ = train(data, *flags, "--init", folder / "yesterday.model.json")
+    report("flights, from yesterday's model", warm, "wlogit, cold", cold)
+
+
+def one_row(folder: Path) -> None:
+    table = real.public_table("tables/bank.csv", sep=";")
+    y = table.pop("y")
+    words = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), words), remainder=StandardScaler())
+    peer = make_pipeline(encoder, LogisticRegression()).fit(table, y)
+    model = wlogit.LogisticRegression().fit(table, y)
+    row, frame = table.iloc[0].to_dict(), table[:1]
+    ours = np.median([timed(model.predict_proba, row)[0] for _ in range(2_000)])
+    theirs = np.median([timed(peer.predict_proba, frame)[0] for _ in range(200)])
+    report("one row of 16 columns, in Python", ours, "a scikit-learn pipeline", theirs)
+
+
+def probabilities(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    for rows, columns, classes, density in product([1, 1_000, 300_000], [10, 200], [2, 10], [1, 0.05]):
+        X = rng.standard_normal((max(rows, 500), columns))
+        X = X if density == 1 else sp.csr_matrix(X * (rng.random(X.shape) < density))
+        y = np.arange(500) % classes
+        times = []
+        for model in [wlogit.LogisticRegression(), LogisticRegression()]:
+            predict, new = model.fit(X[:500], y).predict_proba, X[:rows]
+            times.append(np.median([timed(predict, new)[0] for _ in range(9 if rows > 1_000 else 200)]))
+        job = f"predict_proba, {rows:,} × {columns} {'dense' if density == 1 else 'sparse'}, {classes} classes"
+        report(job, times[0], "scikit-learn", times[1])
+
+
+JOBS = [text, million, formula, embeddings, inference, nightly, one_row, probabilities]
 
 
 def main() -> None:

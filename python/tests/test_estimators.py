@@ -21,7 +21,7 @@ from wlogit import LogisticRegression, LogisticRegressionCV
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [LogisticRegression(), LogisticRegressionCV()])
+@pytest.mark.parametrize("estimator", [LogisticRegression(), LogisticRegressionCV(cv=3)])
 def test_scikit_learns_own_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 50
@@ -71,7 +71,7 @@ def test_grid_search_in_workers_gives_scikit_learns_scores(data):
 def test_cross_validation_gives_scikit_learns_scores(data):
     options = dict(cv=StratifiedKFold(3), Cs=[0.01, 0.1, 1], l1_ratios=[0], scoring="neg_log_loss")
     theirs = linear_model.LogisticRegressionCV(tol=1e-10, use_legacy_attributes=False, **options).fit(*data)
-    ours = LogisticRegressionCV(**options).fit(*data)
+    ours = LogisticRegressionCV(use_legacy_attributes=False, **options).fit(*data)
     assert_allclose(ours.scores_, theirs.scores_, atol=1e-3)
     assert ours.C_ == theirs.C_
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)

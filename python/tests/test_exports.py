@@ -44,7 +44,9 @@ def postgres():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--username=tester", "--encoding=UTF8", "--locale=C", "--no-sync")
-        run("pg_ctl", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses='' -c timezone=Asia/Tokyo", "start")
+        run(
+            "pg_ctl", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses='' -c timezone=Asia/Tokyo", "start"
+        )
         try:
             with psycopg.connect(host=folder, user="tester", dbname="postgres", autocommit=True) as connection:
                 yield connection
@@ -64,7 +66,9 @@ def in_database(dialect, request, model, table):
     else:
         connection = request.getfixturevalue("postgres")
         types = {"f": "double precision", "i": "bigint", "b": "boolean", "M": "timestamp", "O": "text"}
-        columns = [f"{psycopg.sql.Identifier(name).as_string()} {types[kind.kind]}" for name, kind in table.dtypes.items()]
+        columns = [
+            f"{psycopg.sql.Identifier(name).as_string()} {types[kind.kind]}" for name, kind in table.dtypes.items()
+        ]
         connection.execute(f'DROP TABLE IF EXISTS "my rows"; CREATE TABLE "my rows" ({", ".join(columns)})')
         with connection.cursor().copy('COPY "my rows" FROM STDIN') as copy:
             for row in table.astype(object).where(table.notna(), None).itertuples(index=False):
@@ -94,7 +98,11 @@ def in_onnx(model, table, folder):
 @pytest.fixture(params=["duckdb", "sqlite", "postgres", "onnx"])
 def check(request, tmp_path):
     def check(model, table):
-        found = in_onnx(model, table, tmp_path) if request.param == "onnx" else in_database(request.param, request, model, table)
+        found = (
+            in_onnx(model, table, tmp_path)
+            if request.param == "onnx"
+            else in_database(request.param, request, model, table)
+        )
         assert_allclose(found, model.predict_proba(table)[:, -found.shape[1] :], rtol=0, atol=1e-9, equal_nan=False)
 
     return check

@@ -69,5 +69,7 @@ def test_validation_data_chooses():
     for C in Cs:
         model = wlogit.LogisticRegression(C=C, text="message").fit(X[:150], y[:150])
         losses.append(log_loss(y[150:], model.predict_proba(X[150:])))
-    chosen = wlogit.LogisticRegressionCV(Cs=Cs, text="message").fit(X[:150], y[:150], validation=(X[150:], y[150:]))
+    chosen = wlogit.LogisticRegressionCV(Cs=Cs, scoring="neg_log_loss", text="message").fit(
+        X[:150], y[:150], validation=(X[150:], y[150:])
+    )
     assert_allclose(chosen.C_, Cs[np.argmin(losses)])

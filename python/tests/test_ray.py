@@ -86,3 +86,41 @@ def test_a_column_that_the_first_block_lacks_has_gaps_there():
     table = shards(2)[0]
     dataset = ray.data.from_pandas([table[:3000].drop(columns="z"), table[3000:]])
     assert {"z", "z=(missing)"} <= set(wlogit.ray.train(dataset, target="y", workers=2).features_)
+
+
+def test_clusters_that_span_shards_and_firths_fit():
+    table, dataset = shards(2)
+    for options, clusters in [({"C": np.inf}, "town"), ({"firth": True}, None)]:
+        options |= {"formula": "y ~ x + z"}
+        alone = wlogit.LogisticRegression(**options).fit(table, clusters=clusters).summary_table()
+        together = wlogit.ray.train(dataset, workers=4, clusters=clusters, **options).summary_table()
+        assert_allclose(together[["estimate", "std_error"]], alone[["estimate", "std_error"]], rtol=1e-5)
+
+
+def test_rays_card_is_found_among_the_adapters_by_its_address(monkeypatch):
+    monkeypatch.setattr(wlogit.ray, "_address", {"0": "00000000:3B:00.0", "1": "00000000:AF:00.0"}.get)
+    monkeypatch.setattr(wlogit.ray._core, "gpu_addresses", lambda: ["0000:af:00.0", "0000:3b:00.0"])
+    assert [wlogit.ray._device(card, "auto") for card in "01"] == ["gpu:1", "gpu:0"]
+    monkeypatch.setattr(wlogit.ray._core, "gpu_addresses", list)
+    assert wlogit.ray._device("0", "auto") == "cpu"
+
+
+def test_an_actor_that_is_killed_for_memory_is_rebuilt(monkeypatch):
+    failures, get = [ray.exceptions.OutOfMemoryError("no memory")], ray.get
+
+    def get_or_fail(answer):
+        if isinstance(answer, ray.ObjectRef) and failures:
+            raise failures.pop()
+        return get(answer)
+
+    broadcast = wlogit.ray._Cluster.broadcast
+
+    def failing_broadcast(self, *arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(ray, "get", get_or_fail)
+            return broadcast(self, *arguments)
+
+    monkeypatch.setattr(wlogit.ray._Cluster, "broadcast", failing_broadcast)
+    assert wlogit.ray.train(shards(2)[1], target="y", workers=1).traffic_["rebuilt"] == 1
+    with pytest.raises(ValueError, match="class_weight"):
+        wlogit.ray.train(shards(2)[1], target="y", class_weight="balance")

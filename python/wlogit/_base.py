@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
 
 from . import _core, _inputs
 from ._fitted import Fitted, parameters_of, with_parameters
@@ -123,14 +124,16 @@ class Estimator(Fitted):
         if isinstance(sample_weight, str):
             problem.columns["weights"], sample_weight = sample_weight, None
         if isinstance(y, str) or (y is None and self.formula):
-            if sample_weight is not None or isinstance(self.class_weight, dict):
-                raise ValueError(
-                    "where y is a column of X, sample_weight must name one too, and class_weight be no dict"
-                )
+            if isinstance(self.class_weight, dict) or (sample_weight is not None and _inputs.is_path(X)):
+                raise ValueError("class_weight as a dict needs y itself, and a path needs the name of its weights")
+            problem.weights = _inputs.weights(sample_weight, problem.data.rows)
             problem.columns["target"] = y
             return problem
         problem.labels, problem.classes = _inputs.labels(y, problem.data.rows)
-        problem.weights = _inputs.weights(sample_weight, self.class_weight, problem.labels, problem.classes)
+        problem.weights = _inputs.weights(sample_weight, problem.data.rows)
+        if isinstance(self.class_weight, dict):
+            by_class = compute_class_weight(self.class_weight, classes=problem.classes, y=problem.classes)
+            problem.weights = by_class[_inputs.codes(problem.labels)] * (1 if problem.weights is None else problem.weights)
         if names and not self.formula and isinstance(getattr(y, "name", None), str):
             problem.columns["target"] = y.name or None
         if self.solver == "liblinear" and len(problem.classes) > 2:
@@ -152,7 +155,12 @@ class Estimator(Fitted):
         return model, notes, np.frombuffer(paths)
 
     def _adopt_fit(self, problem: Problem, model: _core.Model, notes: list[str]) -> None:
-        self._adopt(model, notes, problem.classes, np.float32 if problem.data.is_f32 else np.float64)
+        self._adopt(
+            model,
+            notes,
+            problem.classes,
+            np.float32 if problem.data.is_f32 and self.solver != "liblinear" else np.float64,
+        )
         names = problem.data.names or _inputs.names_of(problem.X)
         if names and problem.labels is not None:
             self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
@@ -169,9 +177,12 @@ class Estimator(Fitted):
     def _fit_some_classes(self, problem: Problem, options: str, codes: Any, has_weight: Any) -> None:
         kept = np.flatnonzero(has_weight)
         if len(kept) < 2:
-            raise ValueError(
-                f"only {problem.classes[kept].tolist()} has any weight. Training needs more than one class"
-            )
+            intercepts = np.where(has_weight, 0, NEVER)
+            intercepts = np.diff(intercepts) if len(intercepts) == 2 else intercepts
+            coef = np.zeros((len(intercepts), problem.data.columns or len(problem.data.names or [])))
+            return self._adopt_fit(problem, with_parameters(None, problem.classes, coef, intercepts), [])
+        if len(kept) == 2:
+            options = _as_softmax(options)
         rows = np.flatnonzero(has_weight[codes])
         X = _safe_indexing(problem.X.tocsr() if sp.issparse(problem.X) else problem.X, rows)
         weights = None if problem.weights is None else problem.weights[rows]
@@ -184,6 +195,16 @@ class Estimator(Fitted):
         theta[:, -1] = NEVER
         theta[kept] = found if len(kept) > 2 else np.vstack([-found / 2, found / 2])
         self._adopt_fit(problem, with_parameters(model, problem.classes, theta[:, :-1], theta[:, -1]), notes)
+
+
+def _as_softmax(options: str) -> str:
+    """A softmax of two classes has the coefficients ±w/2, whose squares add up to half of w's."""
+    settings = json.loads(options)
+    if "c" in settings["penalty"]:
+        share = (1 + settings["l1_ratio"]) / 2
+        settings["penalty"]["c"] /= share
+        settings["l1_ratio"] /= share
+    return json.dumps(settings)
 
 
 def _with_constant(X: Any, value: float) -> Any:

@@ -1,5 +1,7 @@
 """The estimator that chooses its penalty. The native part fits many splits from each read of the data."""
 
+import copy
+import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
@@ -197,7 +199,7 @@ class LogisticRegressionCV(Estimator):
         """The score of each of these parameters."""
         settings, outputs = thetas.shape[:2], thetas.shape[2]
         if self._scoring() not in ("accuracy", "neg_log_loss") or params.keys() - {"sample_weight"}:
-            scorer, estimator = get_scorer(self._scoring()), LogisticRegression()
+            scorer, estimator = _knowing(get_scorer(self._scoring()), problem.classes), LogisticRegression()
             estimator._model, estimator.classes_ = model, problem.classes
             scores = []
             for theta in thetas.reshape(-1, *thetas.shape[2:]):
@@ -260,5 +262,16 @@ class LogisticRegressionCV(Estimator):
         self.n_iter_ = by_c(steps)[None]
 
 
+def _knowing(scorer: Any, classes: NDArray[Any]) -> Any:
+    """A split may lack some classes, so one of scikit-learn's scorers is told of them all."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    facts = {"labels": classes} | ({"pos_label": classes[1]} if len(classes) == 2 else {})
+    takes = inspect.signature(scorer._score_func).parameters
+    scorer = copy.copy(scorer)
+    scorer._kwargs = {name: value for name, value in facts.items() if name in takes} | scorer._kwargs
+    return scorer
+
+
 def _rows_of(value: Any, chosen: Any, rows: int) -> Any:
-    return np.asarray(value)[chosen] if np.shape(value)[:1] == (rows,) else value
+    return np.asarray(value)[chosen] if np.asarray(value).shape[:1] == (rows,) else value

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _core, _inputs
 from ._base import Estimator
+from ._fitted import warn_of
 
 
 class LogisticRegression(Estimator):
@@ -72,6 +73,10 @@ class LogisticRegression(Estimator):
 
     def _own_options(self, columns: dict[str, Any]) -> str:
         ratio = self._ratio(self.l1_ratio)
+        if self.penalty is None and self.C != 1:
+            warn_of(["Setting penalty=None will ignore the C and l1_ratio parameters"])
+        elif self.penalty in ("l1", "l2") and self.l1_ratio not in (ratio, None):
+            warn_of([f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The penalty counts"])
         penalty = {"lambda": 0} if self._is_unpenalised() else {"c": float(self.C)}
         columns = columns | {"trials": self.trials}
         if self.errors == "sampling":

@@ -128,20 +128,15 @@ def examples(X: Any, y: Any) -> _core.Examples:
     return _core.Examples(data, found, spelt(classes)[0], None)
 
 
-def weights(sample_weight: Any, class_weight: Any, labels: Any, classes: NDArray[Any]) -> NDArray[np.float64] | None:
-    if sample_weight is None and not isinstance(class_weight, dict):
+def weights(sample_weight: Any, rows: int | None) -> NDArray[np.float64] | None:
+    if sample_weight is None:
         return None
-    own = codes(labels)
-    weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64)
-    if weights.shape not in [(), own.shape]:
-        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {own.shape}")
-    if not weights.any():
+    values = np.asarray(sample_weight, np.float64)
+    if values.shape not in [(), (rows,)]:
+        raise ValueError(f"sample_weight.shape == {values.shape}, expected {(rows,)}")
+    if not values.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
-    if isinstance(class_weight, dict):
-        from sklearn.utils.class_weight import compute_class_weight
-
-        weights = weights * compute_class_weight(class_weight, classes=classes, y=classes)[own]
-    return np.ascontiguousarray(np.broadcast_to(weights, own.shape))
+    return np.ascontiguousarray(np.broadcast_to(values, rows or 0))
 
 
 def clusters(values: Any, rows: int | None) -> NDArray[np.uint64]:

@@ -91,6 +91,7 @@ class _Cluster:
         except RayTaskError as error:
             raise error.cause from None
         self.traffic["rebuilt"] += 1
+        ray.kill(self.actors[index])
         self.actors[index] = self.start(index)
         return self.wait_for(index, self.actors[index].answer.remote(*self.set_up, message), message, rebuilds - 1)
 

@@ -191,7 +191,7 @@ fn follow_paths(
     let scores_all = !candidates.is_empty() || work <= NEGLIGIBLE_WORK;
     let shared_problem = space.map_or(&setup.problem, |space| &space.problem);
     let is_exact = task.options.keeps_fold_fits && matrix.shape().is_small();
-    let tolerance = if is_exact { task.settings.tolerance } else { FOLD_TOLERANCE };
+    let tolerance = if is_exact { task.settings.tolerance.powi(2).max(1e-14) } else { FOLD_TOLERANCE };
     let settings = Settings { tolerance, progress: &|_| {}, ..task.newton_settings() };
     let (paths, reads) = fit_together(shares, settings.cancel, |member, number| {
         let fold = own_folds.get(number);

@@ -22,9 +22,15 @@ CLUSTERED = "sandwich::vcovCL(m, cluster = d$%s, type = 'HC0')"
 IN_R = [
     ("carData.Arrests", "released ~ colour + age + checks + colour:age", "--robust", GLM, "sandwich::sandwich(m)"),
     ("geepack.ohio", "resp ~ age + smoke + age:smoke", "--cluster id", GLM, CLUSTERED % "id"),
-    ("HSAUR.toenail", "outcome ~ treatment + time", "--cluster patientID", GLM, CLUSTERED % "patientID"),
+    ("HSAUR.respiratory", "status ~ treatment + age", "--cluster subject", GLM, CLUSTERED % "subject"),
     ("carData.CES11", "abortion ~ gender + importance", "--sampling-weights weight", SURVEY % (1, "weight"), "vcov(m)"),
-    ("carData.CES11", "abortion ~ urban", "--sampling-weights weight --cluster province", SURVEY % ("province", "weight"), "vcov(m)"),
+    (
+        "carData.CES11",
+        "abortion ~ urban",
+        "--sampling-weights weight --cluster province",
+        SURVEY % ("province", "weight"),
+        "vcov(m)",
+    ),
     ("datasets.mtcars", "am ~ mpg + wt + qsec + hp", "--firth", FIRTH, "vcov(m)"),
     ("carData.Mroz", "lfp ~ k5 + age + wc + inc", "--firth", FIRTH, "vcov(m)"),
 ]
@@ -66,7 +72,9 @@ def against_r(name, formula, flags, fit, covariance):
 
 def against_statsmodels():
     table = load("carData.BEPS")
-    table = table.assign(y=table.vote.astype("category").cat.codes, town=table.rownames % 90, male=table.gender == "male")
+    table = table.assign(
+        y=table.vote.astype("category").cat.codes, town=table.rownames % 90, male=table.gender == "male"
+    )
     table.assign(male=table.male * 1).to_csv("d.csv", index=False)
     for target, model in [("y", smf.mnlogit), ("male", smf.logit)]:
         formula = f"{target} ~ age + Blair + Europe"
@@ -80,8 +88,12 @@ def against_statsmodels():
             yield miss("  its effects", found, [fit.get_margeff().margeff, fit.get_margeff().margeff_se])
         wlogit("train", "d.csv", "--formula", f"{target} ~ 1", "-o", "small.json")
         null = model(f"{target} ~ 1", table.assign(male=table.male * 1)).fit(tol=1e-13, disp=False)
-        yield miss("  its likelihood ratio", wlogit("compare", "small.json", "m.json")["chi2"], 2 * (fit.llf - null.llf))
-        fit = peer.fit(tol=1e-13, disp=False, cov_type="cluster", cov_kwds={"groups": table.town, "use_correction": False})
+        yield miss(
+            "  its likelihood ratio", wlogit("compare", "small.json", "m.json")["chi2"], 2 * (fit.llf - null.llf)
+        )
+        fit = peer.fit(
+            tol=1e-13, disp=False, cov_type="cluster", cov_kwds={"groups": table.town, "use_correction": False}
+        )
         wlogit("train", "d.csv", "--formula", formula, "--cluster=town", "-o", "m.json")
         yield miss("  clustered", estimates()[0][1], np.transpose(fit.bse) * np.sqrt(90 / 89))
 
