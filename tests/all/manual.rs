@@ -9,6 +9,7 @@ fn every_command_in_the_manual_runs() {
         include_str!("../../docs/commands.md"),
         include_str!("../../docs/scale.md"),
         include_str!("../../docs/features.md"),
+        include_str!("../../docs/deploying.md"),
     ];
     let commands: Vec<_> = pages
         .iter()
@@ -41,7 +42,11 @@ fn a_model_of_each_kind_in_format_version_1_opens_whole() {
         let again: serde_json::Value = serde_json::from_str(&sandbox.read("again.json")).unwrap();
         for (key, value) in saved.as_object().unwrap().iter().filter(|(key, _)| *key != "version" && *key != "encoder")
         {
-            assert_eq!(&again[key], value, "{key}");
+            // Later versions may say more about the fit.
+            match value.as_object().filter(|_| key == "fit") {
+                Some(facts) => facts.iter().for_each(|(name, fact)| assert_eq!(&again[key][name], fact, "{name}")),
+                None => assert_eq!(&again[key], value, "{key}"),
+            }
         }
         assert_eq!(sandbox.ok("predict again.json data").out, sandbox.ok("predict model.json data").out);
 
