@@ -108,21 +108,3 @@ pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
-
-/// Runs code of a library that panics where it should fail, without the panic's message. Returns `None` if it did.
-pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
-    thread_local!(static EXPECTED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
-    static HOOK: std::sync::Once = std::sync::Once::new();
-    HOOK.call_once(|| {
-        let usual = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            if !EXPECTED.get() {
-                usual(panic)
-            }
-        }));
-    });
-    let before = EXPECTED.replace(true);
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-    EXPECTED.set(before);
-    outcome.ok()
-}

@@ -47,9 +47,12 @@
 //! The hidden ones serve the command, the Python package and the tests, and may change in any release.
 
 #![warn(missing_docs)]
+// Some helpers serve only the command.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod cancel;
 #[doc(hidden)]
+#[cfg(feature = "cli")]
 pub mod cli;
 #[doc(hidden)]
 pub mod cluster;
@@ -65,6 +68,8 @@ mod linalg;
 pub mod matrix;
 mod model;
 mod output;
+mod panics;
+#[cfg(feature = "plots")]
 mod plot;
 #[doc(hidden)]
 pub mod random;
@@ -86,6 +91,8 @@ pub use matrix::{Buffer, Dense, Order, Values};
 pub use model::{
     AppliedPenalty, Covariance, ErrorKind, Fit, Model, Moments, Path, PathFeature, Predictions, StandardErrors,
 };
+pub use panics::silence_caught_panics;
+#[cfg(feature = "plots")]
 pub use plot::{Chart, Plot};
 pub use read::{Array, Decimal, Format, Labels, ReadOptions, Source, SparseLayout};
 pub use show::sheet::SummaryFormat;
@@ -99,6 +106,7 @@ pub use train::{Device, Method, Options, Penalty, Trained, train, train_with_pro
 pub use {
     model::{Ask, OnUnseen, Remarks, Scored},
     output::save,
-    plot::Evidence,
-    show::page,
 };
+#[cfg(feature = "plots")]
+#[doc(hidden)]
+pub use {plot::Evidence, show::page};

@@ -10,5 +10,6 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("XDG_RUNTIME_DIR", std::env::temp_dir()) };
     }
+    wlogit::silence_caught_panics();
     wlogit::cli::run(std::env::args_os()).into()
 }

@@ -48,7 +48,7 @@ pub struct Data(Kind);
 
 enum Kind {
     /// With whether its values are f32.
-    Array(Array, bool),
+    Array(Box<Array>, bool),
     Table(SchemaRef, Vec<RecordBatch>),
     Path(std::path::PathBuf),
 }
@@ -68,7 +68,7 @@ impl Data {
         let order = if by_row { Order::RowMajor } else { Order::ColumnMajor };
         let values = values(array)?;
         let is_f32 = matches!(values, Values::F32(_));
-        Ok(Self(Kind::Array(Array::dense(Dense::new(values, rows, columns, order), None), is_f32)))
+        Ok(Self(Kind::Array(Array::dense(Dense::new(values, rows, columns, order), None).into(), is_f32)))
     }
 
     #[staticmethod]
@@ -82,7 +82,7 @@ impl Data {
         let layout = (if by_row { SparseLayout::Csr } else { SparseLayout::Csc })(lend(starts)?, lend(indices)?);
         let values = values(data)?;
         let is_f32 = matches!(values, Values::F32(_));
-        Ok(Self(Kind::Array(run(data.py(), |_| Array::sparse(layout, values, shape, None))?, is_f32)))
+        Ok(Self(Kind::Array(run(data.py(), |_| Array::sparse(layout, values, shape, None))?.into(), is_f32)))
     }
 
     /// Takes anything that has the Arrow C stream interface.
@@ -167,7 +167,7 @@ impl Data {
 
     pub fn source(&self, options: &wlogit::ReadOptions) -> wlogit::Result<Source> {
         match &self.0 {
-            Kind::Array(array, _) => Ok(Source::Array(array.clone())),
+            Kind::Array(array, _) => Ok(Source::Array(Array::clone(array))),
             Kind::Table(schema, batches) => Source::from_arrow(schema.clone(), batches.clone(), options),
             Kind::Path(path) => Source::open(&[path], None, options),
         }
@@ -181,7 +181,9 @@ impl Data {
         options: &wlogit::ReadOptions,
     ) -> wlogit::Result<Source> {
         let (schema, batches) = match &self.0 {
-            Kind::Array(array, _) => return Ok(Source::Array(Array { labels, weights, clusters, ..array.clone() })),
+            Kind::Array(array, _) => {
+                return Ok(Source::Array(Array { labels, weights, clusters, ..Array::clone(array) }));
+            }
             Kind::Table(schema, batches) => (schema, batches),
             Kind::Path(_) => return self.source(options),
         };

@@ -28,6 +28,13 @@ mod _core {
     use super::train::{gpu_addresses, size_of, target_of, train};
     use pyo3::prelude::*;
 
+    /// The module has a copy of Rust's runtime to itself, so the hook touches no other.
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        wlogit::silence_caught_panics();
+        Ok(())
+    }
+
     /// Runs the command, and returns its exit code.
     #[pyfunction]
     fn run_command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {

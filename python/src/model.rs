@@ -198,11 +198,11 @@ impl Model {
         threshold: Option<f64>,
         top_k: Option<usize>,
     ) -> PyResult<(String, Vec<String>)> {
-        let (metrics, notes) = run(py, |cancel| {
+        let (metrics, remarks) = run(py, |cancel| {
             let (source, ask) = examples.open(&self.0, cancel)?;
             self.0.measure(&source, &Ask { threshold, top_k, ..ask })
         })?;
-        Ok((json(&metrics), words::notes(notes)))
+        Ok((json(&metrics), words::notes(remarks.in_words())))
     }
 
     fn plot(&self, py: Python, kind: &str, path: PathBuf, examples: Option<&Examples>) -> PyResult<()> {

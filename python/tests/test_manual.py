@@ -27,6 +27,13 @@ def test_the_examples(page, tmp_path):
     assert subprocess.check_output([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path)
 
 
+def test_the_python_page_needs_no_library_of_tables(tmp_path):
+    for name in ["pandas", "polars", "pyarrow"]:
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    script = "\n".join(blocks("docs/python.md", "python"))
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
 def test_the_cluster(data, tmp_path):
     table = pd.DataFrame(data[0], columns=list("abcdef")).assign(clicked=data[1])

@@ -34,7 +34,11 @@ def table(data):
     [
         {},
         {"cv": TimeSeriesSplit(3), "scoring": "neg_log_loss", "class_weight": "balanced"},
-        {"cv": ShuffleSplit(3, test_size=0.2, train_size=0.5, random_state=0), "scoring": "balanced_accuracy", "refit": False},
+        {
+            "cv": ShuffleSplit(3, test_size=0.2, train_size=0.5, random_state=0),
+            "scoring": "balanced_accuracy",
+            "refit": False,
+        },
         {"cv": RepeatedKFold(n_splits=2, n_repeats=2, random_state=0), "fit_intercept": False, "l1_ratios": [0]},
         {"cv": [(np.r_[0:300, 0:50], ROWS[300:])], "scoring": "neg_log_loss", "use_legacy_attributes": False},
     ],
@@ -61,8 +65,11 @@ def test_groups_reach_the_splitter(data):
 
 def test_liblinears_intercept_and_classes_that_sum_to_zero(data):
     X, y = data
-    options = {"solver": "liblinear", "C": 0.01, "intercept_scaling": 3, "tol": 1e-10}
-    for options, labels in [(options, X[:, 0] > 1), ({"C": np.inf, "solver": "newton-cg", "tol": 1e-10}, y + ROWS % 2)]:
+    liblinear = {"solver": "liblinear", "C": 0.01, "intercept_scaling": 3, "tol": 1e-10}
+    for options, labels in [
+        (liblinear, X[:, 0] > 1),
+        ({"C": np.inf, "solver": "newton-cg", "tol": 1e-10}, y + ROWS % 2),
+    ]:
         theirs = linear_model.LogisticRegression(**options).fit(X, labels)
         assert_allclose(
             LogisticRegression(**options).fit(X, labels).decision_function(X), theirs.decision_function(X), atol=1e-5
@@ -166,3 +173,43 @@ def test_misspelt_values_raise_and_messages_name_parameters(table):
         LogisticRegressionCV(scoring="acuracy").fit(table, "y")
     with pytest.raises(ValueError, match="^reference: "):
         LogisticRegression(reference={"town": "Oz"}).fit(table, "y")
+
+
+def test_liblinear_takes_a_frame_of_numbers(table):
+    X = table[["x", "z"]]
+    ours = LogisticRegression(solver="liblinear").fit(X, table.y)
+    theirs = linear_model.LogisticRegression(solver="liblinear", tol=1e-10).fit(X, table.y)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
+    assert list(ours.feature_names_in_) == ["x", "z"]
+
+
+def test_a_search_takes_groups_and_weights_by_name(table):
+    table = table.assign(w=1 + ROWS % 3)
+    by_name = LogisticRegressionCV(Cs=3).fit(table, "y", sample_weight="w", groups="id")
+    by_value = LogisticRegressionCV(Cs=3).fit(table[["x", "z", "town"]], table.y, table.w, groups=table.id)
+    assert_allclose(by_name.coef_, by_value.coef_)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 20])
+def test_sparse_rows_out_of_order_or_repeated_are_scored_as_their_sums(classes):
+    rng = np.random.default_rng(classes)
+    starts = np.r_[0, np.cumsum(rng.integers(0, 6, 3000))]
+    X = sp.csr_matrix((rng.normal(size=starts[-1]), rng.integers(30, size=starts[-1]), starts), (3000, 30))
+    dense, y = X.toarray(), rng.integers(classes, size=3000)
+    model = LogisticRegression().fit(X, y)
+    assert_allclose(model.coef_, linear_model.LogisticRegression(**EXACT).fit(dense, y).coef_, atol=1e-3)
+    assert_allclose(model.decision_function(X), np.squeeze(dense @ model.coef_.T + model.intercept_), atol=1e-12)
+
+
+@pytest.mark.parametrize("deltas", [True, False])
+def test_dictionaries_of_a_stream_may_grow_or_be_replaced(tmp_path, deltas):
+    import pyarrow as pa
+
+    rng, path = np.random.default_rng(0), tmp_path / "a.arrow"
+    schema = pa.schema({"c": pa.dictionary(pa.int32(), pa.string()), "y": pa.int64()})
+    with pa.ipc.new_stream(path, schema, options=pa.ipc.IpcWriteOptions(emit_dictionary_deltas=deltas)) as writer:
+        for levels in ["ab", "abc", "abcde", "xa", "xab"]:
+            c = pa.DictionaryArray.from_arrays(rng.integers(len(levels), size=60, dtype="i4"), list(levels))
+            writer.write_batch(pa.record_batch([c, rng.integers(2, size=60)], schema=schema))
+    plain = pa.ipc.open_stream(path).read_pandas().astype({"c": str})
+    assert_allclose(LogisticRegression().fit(path, "y").coef_, LogisticRegression().fit(plain, "y").coef_, atol=1e-9)

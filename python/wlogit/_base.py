@@ -70,6 +70,9 @@ class Estimator(Fitted):
             value = getattr(self, name)
             if not isinstance(value, kind) or not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be a{' whole' * (kind is Integral)} number of 0 or more, not {value!r}")
+        for name in ["formula", "offset"]:
+            if not isinstance(getattr(self, name), str | None):
+                raise ValueError(f"{name} must be a string that names columns of X, not values")
         if not isinstance(self.random_state, Integral | None):
             check_random_state(self.random_state)
 
@@ -118,7 +121,12 @@ class Estimator(Fitted):
         self._check_parameters()
         problem = Problem(X, _inputs.features(X))
         names = problem.data.names
-        if names and _inputs.is_numeric(X) and not self.formula and not isinstance(y, str) and self.offset is None:
+        if self.missing == "drop" and problem.data.columns is not None:
+            raise ValueError("missing='drop' needs X to be a table. Take the rows with NaN out of an array yourself")
+        is_plain = not self.formula and not isinstance(y, str) and self.offset is None
+        # With LIBLINEAR's constant column, a frame becomes an array.
+        names = None if is_plain and self._penalises_intercept() else names
+        if names and is_plain and _inputs.is_numeric(X):
             # As in scikit-learn, each column of numbers has its coefficient, even one that counts the rows.
             problem.columns["features"] = names
         if isinstance(sample_weight, str):
@@ -133,7 +141,9 @@ class Estimator(Fitted):
         problem.weights = _inputs.weights(sample_weight, problem.data.rows)
         if isinstance(self.class_weight, dict):
             by_class = compute_class_weight(self.class_weight, classes=problem.classes, y=problem.classes)
-            problem.weights = by_class[_inputs.codes(problem.labels)] * (1 if problem.weights is None else problem.weights)
+            problem.weights = by_class[_inputs.codes(problem.labels)] * (
+                1 if problem.weights is None else problem.weights
+            )
         if names and not self.formula and isinstance(getattr(y, "name", None), str):
             problem.columns["target"] = y.name or None
         if self.solver == "liblinear" and len(problem.classes) > 2:

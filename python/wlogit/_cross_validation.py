@@ -126,6 +126,10 @@ class LogisticRegressionCV(Estimator):
         """
         if _inputs.is_path(X):
             raise ValueError("cross-validation needs X in memory. For a file, use `wlogit train --cv`")
+        if isinstance(sample_weight, str):
+            X, sample_weight = _inputs.without(X, sample_weight), np.asarray(X[sample_weight])
+        if isinstance(params.get("groups"), str):
+            X, params["groups"] = _inputs.without(X, params["groups"]), np.asarray(X[params["groups"]])
         if isinstance(y, str) or (y is None and self.formula):
             name = y or _core.target_of(self.formula or "")
             X, y = _inputs.without(X, name), X[name]

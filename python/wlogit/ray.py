@@ -10,7 +10,7 @@ import pyarrow as pa
 import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 
-from . import _core
+from . import _core, _inputs
 from ._estimators import LogisticRegression
 
 # How often one message may find an actor dead.
@@ -112,13 +112,14 @@ def train(
     There is one actor on each GPU or, without GPUs, on each node, unless `workers` says how many.
     The result's `traffic_` counts the round trips, the bytes, and the actors that had to be rebuilt.
     """
-    estimator = LogisticRegression(categorical=list(categorical), **options)
+    estimator = LogisticRegression(categorical=_inputs.listed(categorical), **options)
     estimator._check_parameters()
     if estimator._penalises_intercept():
         raise ValueError("solver='liblinear' penalises the intercept, which a cluster cannot. Use another solver")
     if isinstance(estimator.class_weight, dict):
         raise ValueError("class_weight must be None or 'balanced' here. Put other weights into a column")
-    settings = estimator._own_options({"target": target, "weights": weights, "cluster": clusters, "ignore": [*ignore]})
+    columns = {"target": target, "weights": weights, "cluster": clusters, "ignore": _inputs.listed(ignore)}
+    settings = estimator._own_options(columns)
     dataset = dataset.materialize()
     if not dataset.count():
         raise ValueError("the dataset has no rows to train on")

@@ -57,9 +57,10 @@ impl Evaluate {
     pub fn run(self, screen: Screen) -> Result<()> {
         let model = Model::load(&self.model)?;
         let (source, ask) = self.labelled.open(&model, &self.data)?;
-        let (metrics, notes) = model.measure(&source, &Ask { threshold: self.threshold, top_k: self.top_k, ..ask })?;
+        let (metrics, remarks) =
+            model.measure(&source, &Ask { threshold: self.threshold, top_k: self.top_k, ..ask })?;
         screen.warn_of(&model);
-        screen.notes(&notes);
+        screen.remarks(&remarks);
         screen.result(&metrics, || show::metrics::describe(&metrics))
     }
 }

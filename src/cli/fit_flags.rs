@@ -135,8 +135,8 @@ impl FitFlags {
         };
         let init = self.init.as_ref().map(|path| Model::load(path).map(Arc::new)).transpose()?;
         let mut columns = self.columns.clone();
-        if let Some(design) = init.as_ref().and_then(|model| model.design.table()).filter(|_| self.labels.is_none()) {
-            columns.complete_from(design);
+        if let Some(model) = init.as_ref().filter(|_| self.labels.is_none()) {
+            columns.complete_from(model);
         }
         let options = Options {
             columns,

@@ -22,6 +22,13 @@ impl Screen {
         drop(writeln!(std::io::stderr(), "warning: {}", printable(warning)));
     }
 
+    pub fn remarks(self, remarks: &crate::Remarks) {
+        self.notes(&remarks.notes);
+        for warning in &remarks.warnings {
+            self.warn(warning);
+        }
+    }
+
     pub fn warn_of(self, model: &crate::Model) {
         crate::show::summary::warning(model).inspect(|warning| self.warn(warning));
     }

@@ -156,11 +156,15 @@ fn describe(model: &Model, seconds: f64) -> String {
     let features = shown.into_iter().map(|j| row(model.feature_name(j), &|k| model.coefficients[k][j]));
     let top = [[vec!["feature".into()], heading.clone()].concat(), row("(intercept)".into(), &|k| model.intercepts[k])];
     let mut text = show::table(1, top.into_iter().chain(features));
-    if model.width() > SHOWN_FEATURES || model.outputs() > heading.len() {
-        text += &format!(
-            "… these are the strongest of {} coefficients: see --json, or save them with -o\n",
-            model.width() * model.outputs()
-        );
+    let mut parts = Vec::new();
+    if model.width() > SHOWN_FEATURES {
+        parts.push(format!("the strongest of {} features", model.width()));
+    }
+    if model.outputs() > heading.len() {
+        parts.push(format!("the first of {} classes", model.outputs()));
+    }
+    if !parts.is_empty() {
+        text += &format!("… these are {}: see --json, or save them all with -o\n", parts.join(", and "));
     }
     let fit = &model.fit;
     let mut facts = vec![("rows", fit.rows.to_string()), ("log loss", show::number(fit.log_loss))];

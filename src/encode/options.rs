@@ -111,11 +111,19 @@ impl ColumnOptions {
         Ok(self.parsed_formula()?.map(|formula| formula.target).or(self.target.clone()))
     }
 
-    /// Takes what to predict, and which columns are prose, from an earlier design, unless that has been said.
-    pub(crate) fn complete_from(&mut self, design: &crate::design::TableDesign) {
+    /// Fills in what has not been said from an earlier model. Without a target, that is every column's part.
+    pub(crate) fn complete_from(&mut self, model: &crate::Model) {
+        let Some(design) = model.design.table() else { return };
         if self.target.is_none() && self.formula.is_none() {
             self.formula = design.formula.clone().filter(|_| self.features.is_empty());
             self.target = design.roles.target.clone().filter(|_| self.formula.is_none());
+            self.take_roles(model, &design.roles);
+            // A column that the model left out must not come back as a feature.
+            if self.formula.is_none() && self.features.is_empty() {
+                let roles = [&self.weight_column(), &self.offset, &self.trials].map(Option::clone);
+                let is_feature = |name: &String| !self.ignore.contains(name) && !roles.contains(&Some(name.clone()));
+                self.features = design.columns.iter().map(|column| column.name.clone()).filter(is_feature).collect();
+            }
         }
         if self.text.is_empty() {
             for variable in design.variables.iter().filter(|variable| !self.ignore.contains(&variable.name)) {
@@ -124,6 +132,20 @@ impl ColumnOptions {
                     self.ngrams = self.ngrams.or(Some((vocabulary.ngrams.0, vocabulary.ngrams.1)));
                 }
             }
+        }
+    }
+
+    fn take_roles(&mut self, model: &crate::Model, roles: &crate::design::RowColumns) {
+        if self.weight_column().is_none() {
+            let kind = if model.fit.has_sampling_weights { &mut self.sampling_weights } else { &mut self.weights };
+            kind.clone_from(&roles.weights);
+        }
+        self.offset = self.offset.take().or(roles.offset.clone());
+        self.trials = self.trials.take().or(roles.trials.clone());
+        self.group = self.group.take().or(roles.group.clone());
+        self.cluster = self.cluster.take().or(roles.cluster.clone());
+        if let ([_, positive], None, None) = (&model.classes[..], &self.positive, &self.trials) {
+            self.positive = Some(positive.clone());
         }
     }
 

@@ -17,13 +17,30 @@ pub struct Buffer<T> {
 #[derive(Clone)]
 enum Owner<T> {
     Vec(Arc<Vec<T>>),
-    Other(Arc<dyn AsRef<[T]> + Send + Sync>),
+    Other(Lent<T>),
 }
+
+/// An owner's values, asked for once. Kernels trust what was checked, and an owner could give others the next time.
+#[derive(Clone)]
+struct Lent<T> {
+    values: *const [T],
+    _owner: Arc<dyn Send + Sync>,
+}
+
+// SAFETY: the pointer stands for a shared slice, and the owner is `Send` and `Sync`.
+unsafe impl<T: Sync> Send for Lent<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Lent<T> {}
 
 impl<T> Buffer<T> {
     /// Keeps `owner` alive, and reads its values in place.
     pub fn new(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
-        Self { range: 0..owner.as_ref().len(), owner: Owner::Other(Arc::new(owner)), map: None }
+        Self::of_shared(Arc::new(owner))
+    }
+
+    fn of_shared(owner: Arc<impl AsRef<[T]> + Send + Sync + 'static>) -> Self {
+        let values: *const [T] = (*owner).as_ref();
+        Self { range: 0..values.len(), owner: Owner::Other(Lent { values, _owner: owner }), map: None }
     }
 
     /// A part of the same values.
@@ -70,7 +87,7 @@ pub struct Released(Vec<Range<usize>>);
 
 impl Buffer<u8> {
     pub(crate) fn mapped(map: Arc<Mmap>) -> Self {
-        Self { range: 0..map.len(), owner: Owner::Other(map.clone()), map: Some(map) }
+        Self { map: Some(map.clone()), ..Self::of_shared(map) }
     }
 
     /// The same bytes as values of `T`: in place when they are aligned, else copied.
@@ -112,7 +129,8 @@ impl<T> Deref for Buffer<T> {
     fn deref(&self) -> &[T] {
         match &self.owner {
             Owner::Vec(all) => &all[self.range.clone()],
-            Owner::Other(owner) => &(**owner).as_ref()[self.range.clone()],
+            // SAFETY: the slice was borrowed from the owner, which is alive, and is never moved or borrowed mutably.
+            Owner::Other(lent) => &(unsafe { &*lent.values })[self.range.clone()],
         }
     }
 }

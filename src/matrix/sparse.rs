@@ -177,15 +177,32 @@ impl Sparse {
         Self::new(starts.into(), indices.into(), values)
     }
 
+    /// Indices rise within each row if they fail to rise only where a row starts. Rows are short, so all are scanned as one.
+    fn has_rising_rows(&self) -> bool {
+        #[inline(always)]
+        fn falls(indices: &[u32]) -> usize {
+            indices.iter().zip(indices.iter().skip(1)).map(|(a, b)| usize::from(a >= b)).sum()
+        }
+        const ROWS: usize = 1 << 10;
+        let (starts, indices) = (self.starts(), self.indices());
+        (0..self.rows()).into_par_iter().step_by(ROWS).all(|top| {
+            let rows = top..self.rows().min(top + ROWS);
+            let span = self.span(rows.clone());
+            let all = fearless_simd::dispatch!(simd::level(), _ => falls(&indices[span.clone()]));
+            let mut at_starts = 0;
+            for row in rows {
+                let first = starts[row] as usize;
+                if first > span.start && starts[row + 1] > starts[row] {
+                    at_starts += usize::from(indices[first - 1] >= indices[first]);
+                }
+            }
+            all == at_starts
+        })
+    }
+
     /// The matrix of rows whose entries may come in any order and may repeat. Repeats are added up.
     pub fn canonical(self) -> Self {
-        #[inline(always)]
-        fn is_increasing(indices: &[u32]) -> bool {
-            indices.iter().zip(indices.iter().skip(1)).fold(true, |increasing, (a, b)| increasing & (a < b))
-        }
-        let (starts, indices) = (self.starts(), self.indices());
-        let is_sorted = |pair: &[u64]| fearless_simd::dispatch!(simd::level(), _ => is_increasing(&indices[pair[0] as usize..pair[1] as usize]));
-        if starts.par_windows(2).with_min_len(1 << 12).all(is_sorted) {
+        if self.has_rising_rows() {
             return self;
         }
         let (mut starts, mut indices, mut values, mut entries) = (vec![0], Vec::new(), Vec::new(), Vec::new());

@@ -184,7 +184,7 @@ impl<'a> TableScorer<'a> {
         (name, if matches!(variable.coding, Coding::Levels(_)) { "a level" } else { "a gap" })
     }
 
-    fn count_unseen(&self, unseen: &[Unseen], batch: &Batch) -> Result<()> {
+    pub fn count_unseen(&self, unseen: &[Unseen], batch: &Batch) -> Result<()> {
         if let (OnUnseen::Error, Some(first)) = (self.ask.unseen, unseen.iter().min_by_key(|unseen| unseen.rows[0])) {
             let (name, what) = self.describe(first.variable);
             let place = batch.place.of(first.rows[0] as usize, name);

@@ -2,10 +2,12 @@
 
 pub mod escape;
 pub mod metrics;
+#[cfg(feature = "plots")]
 mod report;
 pub mod sheet;
 pub mod summary;
 mod text;
 
+#[cfg(feature = "plots")]
 pub use report::page;
 pub use text::{duration, number, pairs, table};

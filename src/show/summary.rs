@@ -64,9 +64,12 @@ pub fn coefficients(model: &Model, most: usize) -> Sheet {
     let bound = |side: usize| move |estimate: &Estimate| estimate.interval.map(|interval| interval[side]);
     let size = |estimate: &Estimate| Some(value(estimate)?.abs().max(estimate.standard_error.unwrap_or(0.0)));
     let logs = Notation::for_sizes(estimates.iter().filter_map(size));
-    let ends =
-        estimates.iter().flat_map(|estimate| [value(estimate), bound(0)(estimate), bound(1)(estimate)]).flatten();
-    let odds = logs.unless_outside(ends.map(f64::exp));
+    // An intercept gives odds, not a ratio of them.
+    let ratios = |estimate: &Estimate| match estimate.feature.as_str() {
+        "(intercept)" => [None; 3],
+        _ => [value(estimate), bound(0)(estimate), bound(1)(estimate)].map(|log| log.map(f64::exp)),
+    };
+    let odds = logs.unless_outside(estimates.iter().flat_map(ratios).flatten());
 
     let column = |cell: &dyn Fn(&Estimate) -> String| Vec::from_iter(estimates.iter().map(cell));
     let in_words = |estimate: &Estimate| match estimate.role {
@@ -81,10 +84,10 @@ pub fn coefficients(model: &Model, most: usize) -> Sheet {
         columns.push(("z", column(&|estimate| two_decimals(estimate.z))));
         columns.push(("p", column(&|estimate| p_value(estimate.p))));
     }
-    columns.push(("odds ratio", column(&|estimate| odds.write(value(estimate).map(f64::exp)))));
+    columns.push(("odds ratio", column(&|estimate| odds.write(ratios(estimate)[0]))));
     if has_errors {
-        columns.push(("its 2.5%", column(&|estimate| odds.write(bound(0)(estimate).map(f64::exp)))));
-        columns.push(("its 97.5%", column(&|estimate| odds.write(bound(1)(estimate).map(f64::exp)))));
+        columns.push(("its 2.5%", column(&|estimate| odds.write(ratios(estimate)[1]))));
+        columns.push(("its 97.5%", column(&|estimate| odds.write(ratios(estimate)[2]))));
     }
     if model.outputs() > 1 {
         columns.insert(0, ("class", column(&|estimate| estimate.class.clone())));

@@ -103,11 +103,14 @@ impl Model {
 
     /// Fails unless its log-likelihood is the maximum of a true likelihood. `which` stands for it in messages.
     fn free_parameters(&self, which: &str) -> Result<usize> {
+        // A model of format version 1 tells of such weights only by its kind of error.
+        let has_other_weights =
+            self.fit.has_sampling_weights || self.fit.is_balanced || self.fit.error_kind == ErrorKind::Sandwich;
         match self.fit.parameters {
             _ if self.fit.status != Status::Converged => {
                 bad_input!("{which} model did not converge, so its likelihood is no maximum")
             }
-            Some(_) if self.fit.error_kind == ErrorKind::Sandwich || self.fit.is_balanced => {
+            Some(_) if has_other_weights => {
                 bad_input!(
                     "{which} model has weights that are not counts, so it has no likelihood. Use the tests of `wlogit summary`"
                 )

@@ -92,13 +92,13 @@ impl Model {
 
     /// The same, with notes for the user.
     #[doc(hidden)]
-    pub fn measure(&self, source: &Source, ask: &Ask) -> Result<(Metrics, Vec<String>)> {
+    pub fn measure(&self, source: &Source, ask: &Ask) -> Result<(Metrics, crate::Remarks)> {
         ask.check(self)?;
         let ask = Ask { labels: true, ..ask.clone() };
         let mut all = Outcomes::new(&self.classes, &ask);
         let of_batch =
             |scored: Scored| BatchOutcomes::of(&scored, &self.probabilities(&scored.logits), self.classes.len(), &ask);
         let remarks = self.score(source, &ask, of_batch, |batch| all.add(batch))?;
-        Ok((all.metrics(remarks.unseen.clone())?, remarks.in_words()))
+        Ok((all.metrics(remarks.unseen.clone())?, remarks))
     }
 }

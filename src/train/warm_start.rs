@@ -5,6 +5,9 @@ use crate::design::ClassIndex;
 use crate::model::Model;
 use crate::read::Dialect;
 
+/// Columns are standardised, so a parameter past this is further from the optimum than zero is.
+const WILD: f64 = 1e6;
+
 /// Features are matched by name, or by position where either side has no names. What the model lacks starts at zero.
 /// `held` marks the parameters that stay at zero.
 pub fn guess(task: Task, held: &[bool]) -> Option<Vec<f64>> {
@@ -46,7 +49,7 @@ pub fn guess(task: Task, held: &[bool]) -> Option<Vec<f64>> {
     if encoded.classes.len() == 2 {
         theta = (0..width).map(|j| theta[width + j] - theta[j]).collect();
     }
-    Some(theta).filter(|theta| theta.iter().all(|entry| entry.is_finite()))
+    Some(theta).filter(|theta| theta.iter().all(|entry| entry.abs() <= WILD))
 }
 
 /// The model may have had other reference levels. The intercept takes over what the present ones had.

@@ -87,7 +87,16 @@ fn a_signal_in_mid_write_leaves_the_old_file_and_nothing_else() {
     sandbox.write("d.csv", format!("x,y\n{classes}")).ok("train d.csv --target y --C 1 -o m.json");
     sandbox.write("d.csv", format!("x,y\n{}", classes.repeat(200))).write("out.csv", "precious");
     for (name, number) in [("INT", 2), ("KILL", 9)] {
-        let mut child = sandbox.command("predict m.json d.csv -o out.csv").spawn().unwrap();
+        // A job that a shell puts in the background ignores SIGINT, and so would its children.
+        let mut command = sandbox.command("predict m.json d.csv -o out.csv");
+        let heed_interrupts = || {
+            // SAFETY: `signal` may be called between fork and exec.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: the closure does nothing else.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, heed_interrupts) };
+        let mut child = command.spawn().unwrap();
         let written = |id: u32| {
             let io = std::fs::read_to_string(format!("/proc/{id}/io")).unwrap();
             io.lines().find_map(|line| line.strip_prefix("wchar: ")).unwrap().parse::<u64>().unwrap()

@@ -203,6 +203,7 @@ fn a_path_ends_once_the_held_out_loss_has_turned_unless_its_values_were_given() 
 fn coefficients_read_back_exactly_however_many_they_are() {
     let mut model =
         fit(&Problem::with(1, 50, 2, 3, 1.0), false, &Options { penalty: Penalty::C(1.0), ..Options::default() });
+    model.moments = None;
     for width in [0, 1, 8_192, 8_193, 100_000] {
         model.coefficients = (0..3).map(|class| Rng(class).normals(width, 1e-3)).collect();
         let mut json = Vec::new();

@@ -40,3 +40,16 @@ fn columns_keep_their_types_and_gain_levels() {
         &["line 3", "\"oops\""],
     );
 }
+
+#[test]
+fn without_a_target_every_column_keeps_its_part() {
+    let sandbox = Sandbox::new();
+    let row = |i: usize| format!("{},{},{},{},{}\n", i % 7, i % 2, 1 + i % 3, i % 10, ["a", "b"][i * i % 11 % 2]);
+    sandbox.write("d.csv", format!("x,leak,w,g,y\n{}", String::from_iter((0..200).map(row))));
+    let cold = sandbox.json("train d.csv -t y --ignore leak --sampling-weights w --cluster g --positive a -o m.json");
+    let warm = sandbox.json("train d.csv --init m.json");
+    assert_eq!((&warm["features"], &warm["classes"]), (&json!(["x"]), &json!(["b", "a"])));
+    assert_all_near(&numbers(&warm["coefficients"]), &numbers(&cold["coefficients"]), 1e-4, "coefficients");
+    assert_eq!(warm["fit"]["clusters"], 10);
+    sandbox.fails("compare m.json m.json", 1, &["not counts"]);
+}

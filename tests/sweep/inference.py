@@ -61,7 +61,8 @@ def estimates():
 def against_r(name, formula, flags, fit, covariance):
     load(name)
     wlogit("train", "d.csv", "--formula", formula, *flags.split(), "-o", "m.json")
-    script = f"""d <- read.csv('d.csv', stringsAsFactors = TRUE); m <- {fit.format(formula)}; v <- {covariance}; b <- coef(m)
+    script = f"""d <- read.csv('d.csv', stringsAsFactors = TRUE); m <- {fit.format(formula)}
+        v <- {covariance}; b <- coef(m)
         term <- attr(model.matrix(m), 'assign')
         wald <- sapply(1:max(term), function(t) b[term == t] %*% solve(v[term == t, term == t], b[term == t]))
         cat(format(c(b, sqrt(diag(v)), wald), digits = 15))"""

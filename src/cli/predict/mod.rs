@@ -73,10 +73,7 @@ impl Predict {
             None => job.write_text(dialect, Path::new("standard output"), std::io::stdout())?,
         };
         screen.warn_of(&model);
-        screen.notes(&remarks.notes);
-        for warning in &remarks.warnings {
-            screen.warn(warning);
-        }
+        screen.remarks(&remarks);
         Ok(())
     }
 

@@ -78,6 +78,9 @@ impl<'a> Weights<'a> {
         if is_aligned && outputs == 1 {
             return sparse::add_logits(x, rows, &self.coefficients[0], logits);
         }
+        if is_aligned && let Some(w) = &self.by_column {
+            return dispatch!(simd::level(), _ => add_by_tiles(w, x, rows, outputs, logits));
+        }
         for (row, logits) in rows.zip(logits.chunks_mut(outputs)) {
             x.for_each_in(row, |index, x| {
                 let column = index.wrapping_sub(first_index);
@@ -97,6 +100,19 @@ impl<'a> Weights<'a> {
                 for (z, w) in logits.iter_mut().zip(self.coefficients) {
                     *z += x * w[feature];
                 }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_by_tiles(w: &ByColumn<f64>, x: &Sparse, rows: Range<usize>, outputs: usize, logits: &mut [f64]) {
+    let mut products = vec![0.0; rows.len().min(TILE_ROWS) * w.stride()];
+    for (top, logits) in rows.clone().step_by(TILE_ROWS).zip(logits.chunks_mut(TILE_ROWS * outputs)) {
+        w.multiply(x, top..rows.end.min(top + TILE_ROWS), &mut products);
+        for (logits, products) in logits.chunks_mut(outputs).zip(products.chunks(w.stride())) {
+            for (z, product) in logits.iter_mut().zip(products) {
+                *z += product;
             }
         }
     }

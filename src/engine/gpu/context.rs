@@ -3,7 +3,6 @@
 use super::adapter::{Adapter, AdapterKind};
 use super::kernel::Kernel;
 use crate::{Error, Result};
-use futures_intrusive::channel::shared::oneshot_channel;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use wgpu::{Buffer, BufferUsages, Features};
@@ -62,14 +61,15 @@ impl Context {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
         // Polling a lost device panics.
-        let outcome = crate::error::catch_panic(work);
+        let outcome = crate::panics::catch(work);
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         let cause = match (self.loss.get(), errors.first(), outcome) {
             (Some(message), ..) => format!("was lost ({message})"),
             (None, Some(wgpu::Error::OutOfMemory { .. }), _) => return Err(self.out_of_memory()),
             (None, Some(error), _) => format!("failed ({error})"),
-            (None, None, None) => "failed".into(),
-            (None, None, Some(result)) => return result,
+            // The device has no complaint, so the fault is ours.
+            (None, None, Err(message)) => panic!("{message}"),
+            (None, None, Ok(result)) => return result,
         };
         Err(Error::Gpu(format!("{} {cause}", self.adapter.info.name)))
     }
@@ -134,13 +134,13 @@ impl Context {
     ) -> Result<()> {
         let mut receivers = Vec::new();
         for buffer in buffers {
-            let (sender, receiver) = oneshot_channel();
+            let (sender, receiver) = std::sync::mpsc::channel();
             buffer.map_async(mode, .., move |result| drop(sender.send(result)));
             receivers.push(receiver);
         }
         self.wait(last_use)?;
         for receiver in receivers {
-            let mapped = pollster::block_on(receiver.receive()).ok_or_else(|| failure("a buffer was never mapped"))?;
+            let mapped = receiver.recv().map_err(|_| failure("a buffer was never mapped"))?;
             mapped.map_err(failure)?;
         }
         Ok(())

@@ -21,7 +21,7 @@ pub struct Ipc {
     name: String,
     pub bytes: Buffer<u8>,
     pub schema: SchemaRef,
-    /// Each with its rows, and the dictionaries as they stand when it comes.
+    /// Each with its rows, and dictionaries that hold its values.
     batches: Vec<(Message, usize, Dictionaries)>,
 }
 
@@ -76,6 +76,55 @@ fn messages(bytes: &[u8]) -> Result<(arrow_ipc::Schema<'_>, Vec<Message>), Fault
     Ok((footer.schema().ok_or("it has no schema")?, all.collect::<Result<_, Fault>>()?))
 }
 
+/// A delta only appends to a dictionary, so all batches up to its replacement can share its last state.
+#[derive(Default)]
+struct GrowingDictionaries {
+    /// The last part that was read of each.
+    latest: HashMap<i64, ArrayRef>,
+    parts: HashMap<i64, Vec<ArrayRef>>,
+}
+
+impl GrowingDictionaries {
+    fn read(
+        &mut self,
+        body: &arrow_buffer::Buffer,
+        dictionary: arrow_ipc::DictionaryBatch,
+        schema: &SchemaRef,
+        version: arrow_ipc::MetadataVersion,
+    ) -> Result<(), Fault> {
+        let id = dictionary.id();
+        // The library copies what a delta is added to, so it is given nothing to copy.
+        self.latest.entry(id).and_modify(|values| *values = values.slice(0, 0));
+        read_dictionary(body, dictionary, schema, &mut self.latest, &version)?;
+        let parts = self.parts.entry(id).or_default();
+        if !dictionary.isDelta() {
+            parts.clear();
+        }
+        parts.push(self.latest[&id].clone());
+        Ok(())
+    }
+
+    /// Gives the waiting batches the dictionaries as they stand.
+    fn serve(
+        &mut self,
+        waiting: &mut Vec<(Message, usize)>,
+        batches: &mut Vec<(Message, usize, Dictionaries)>,
+    ) -> Result<(), Fault> {
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let mut whole = HashMap::new();
+        for (&id, parts) in &mut self.parts {
+            let values = arrow_select::concat::concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref)))?;
+            *parts = vec![values.clone()];
+            whole.insert(id, values);
+        }
+        let whole = Arc::new(whole);
+        batches.extend(waiting.drain(..).map(|(message, rows)| (message, rows, whole.clone())));
+        Ok(())
+    }
+}
+
 impl Ipc {
     pub fn open(file: DataFile) -> Result<Self> {
         let bytes = file.map()?;
@@ -85,16 +134,22 @@ impl Ipc {
                 return Err("its byte order is not this machine's".into());
             }
             let schema = Arc::new(arrow_ipc::convert::try_fb_to_schema(schema)?);
-            let (mut batches, mut dictionaries) = (Vec::new(), Dictionaries::default());
+            let mut batches = Vec::new();
+            let mut waiting = Vec::new();
+            let mut dictionaries = GrowingDictionaries::default();
             for message in messages {
                 let (header, body) = message.parts(&bytes)?;
                 if let Some(dictionary) = header.header_as_dictionary_batch() {
-                    read_dictionary(&body, dictionary, &schema, Arc::make_mut(&mut dictionaries), &header.version())?;
+                    if !dictionary.isDelta() {
+                        dictionaries.serve(&mut waiting, &mut batches)?;
+                    }
+                    dictionaries.read(&body, dictionary, &schema, header.version())?;
                 } else {
                     let rows = header.header_as_record_batch().ok_or("it has a message of an unknown kind")?.length();
-                    batches.push((message, rows.try_into()?, dictionaries.clone()));
+                    waiting.push((message, rows.try_into()?));
                 }
             }
+            dictionaries.serve(&mut waiting, &mut batches)?;
             Ok(Self { name: file.name.clone(), bytes: bytes.clone(), schema, batches })
         })
     }

@@ -13,7 +13,7 @@ pub use lists::is_list_of_floats;
 use super::file::DataFile;
 use super::part::{PREVIEW_ROWS, Part};
 use super::{Batch, Column, Dialect, Format, Job, Jobs, Parse, Place};
-use crate::error::{bad_input, catch_panic, quoted};
+use crate::error::{bad_input, quoted};
 use crate::{Error, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
@@ -38,8 +38,8 @@ enum Store {
 
 /// Runs a decoder, which may panic on a damaged file.
 fn decode<T, E: std::fmt::Display>(name: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let outcome = catch_panic(|| work().map_err(|error| error.to_string()))
-        .unwrap_or_else(|| Err("it could not be decoded".into()));
+    let outcome = crate::panics::catch(|| work().map_err(|error| error.to_string()))
+        .unwrap_or_else(|_| Err("it could not be decoded".into()));
     outcome.map_err(|cause| Error::damaged(name, cause))
 }
 

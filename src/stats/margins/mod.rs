@@ -109,6 +109,9 @@ impl Model {
             bad_input!("{} has no rows to average over", table.name());
         }
         let mut notes = scorer.remarks().notes;
+        if averager.changes.is_empty() {
+            notes.push("there are no effects to show, since text and lists have none".into());
+        }
         if all.skipped > 0 {
             notes.push(format!(
                 "skipped {} with a level or a gap that training did not have",
@@ -152,6 +155,7 @@ impl Averager<'_> {
         let rows = batch.rows;
         let cells = self.scorer.cells(&mut batch.slice(0..rows))?;
         let (features, unseen) = self.design.apply(cells.clone(), rows);
+        self.scorer.count_unseen(&unseen, &batch)?;
         let logits = self.scorer.logits(&features, facts.offsets.as_deref(), &batch)?;
         let mut weights = facts.weights.unwrap_or_else(|| vec![1.0; rows]);
         let count = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
