@@ -108,3 +108,10 @@ pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
+
+/// One of the values that a flag called `what` takes.
+pub fn choice<T: clap::ValueEnum>(what: &str, name: &str) -> Result<T> {
+    let names = T::value_variants().iter().filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()));
+    T::from_str(name, true)
+        .map_err(|_| Error::Usage(format!("there is no {what} {}. Use one of {}", quoted(name), listed(names))))
+}

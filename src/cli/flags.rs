@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use crate::error::{bad_input, listed, printable, quoted};
+use crate::error::{bad_input, printable};
 use crate::model::{Ask, Model, OnUnseen};
 use crate::output::Destination;
 use crate::read::Listing;
@@ -65,13 +65,6 @@ fn encoding(label: &str) -> Result<&'static encoding_rs::Encoding, &'static str>
     let label = if label.eq_ignore_ascii_case("latin-1") { "latin1" } else { label };
     encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())
         .ok_or("give a name such as utf-16le, windows-1252 or shift_jis")
-}
-
-/// One of the values that a flag called `what` takes.
-pub fn choice<T: clap::ValueEnum>(what: &str, name: &str) -> Result<T> {
-    let names = T::value_variants().iter().filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()));
-    T::from_str(name, true)
-        .map_err(|_| Error::Usage(format!("there is no {what} {}. Use one of {}", quoted(name), listed(names))))
 }
 
 /// The bytes of a size such as 8GB.

@@ -15,7 +15,8 @@ mod screen;
 mod summary;
 mod train;
 
-pub use flags::{choice, size};
+pub use crate::error::choice;
+pub use flags::size;
 
 use crate::{Error, Result};
 use clap::{Parser, Subcommand};

@@ -9,7 +9,6 @@ mod of_model;
 pub use chart::Chart;
 pub use evidence::Evidence;
 
-use crate::error::{listed, quoted};
 use crate::{Error, Model, Result, Source};
 use clap::ValueEnum;
 
@@ -44,10 +43,7 @@ impl std::str::FromStr for Plot {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let names =
-            Self::value_variants().iter().filter_map(|plot| Some(plot.to_possible_value()?.get_name().to_owned()));
-        ValueEnum::from_str(name, true)
-            .map_err(|_| Error::Usage(format!("there is no plot {}. Use one of {}", quoted(name), listed(names))))
+        crate::error::choice("plot", name)
     }
 }
 

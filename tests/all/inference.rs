@@ -167,7 +167,7 @@ fn effects_go_through_the_formula() {
     for (classes, offset) in [(2, "+ offset(x0 / 9)"), (3, "")] {
         let mut problem = Problem::with(1, 600, 2, classes, 1.0);
         sandbox.write("d.csv", problem.csv());
-        sandbox.ok(&format!("train d.csv --formula 'y ~ exp(x0 / 4) + bs(x0, 4) + x0:bins(x1, 2) {offset}' -o m.json"));
+        sandbox.ok(&format!("train d.csv --formula 'y ~ exp(x0) + bs(x0, 4) + x0:bins(x1, 2) {offset}' -o m.json"));
         problem.x.retain(|x| x[0].abs() < 1.4);
         problem.y.truncate(problem.x.len());
         let [below, at, above] = [-1e-4, 0.0, 1e-4].map(|step| {

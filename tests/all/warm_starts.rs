@@ -17,8 +17,9 @@ fn the_optimum_is_the_same_from_any_model_and_nearer_from_yesterdays() {
         wild["coefficients"][0] = json!([1e300, -1e300, 1e9, 0]);
         sandbox.write("wild.json", wild.to_string());
         let cold = sandbox.json(&format!("train d.csv --target y {flags}"));
+        sandbox.fails("train d.csv --init other.json", 1, &["no column \"x4\""]);
         for init in ["old", "other", "wild"] {
-            let warm = sandbox.json(&format!("train d.csv --init {init}.json {flags}"));
+            let warm = sandbox.json(&format!("train d.csv --target y --init {init}.json {flags}"));
             assert_all_near(&numbers(&warm["fit"]["objective"]), &numbers(&cold["fit"]["objective"]), 1e-6, init);
             assert!(
                 init != "old" || warm["fit"]["iterations"].as_u64() < cold["fit"]["iterations"].as_u64(),

@@ -130,14 +130,17 @@ fn add_by_strips(columns: &[(usize, &[f64])], coefficients: &[Vec<f64>], logits:
     for (top, logits) in (0..).step_by(STRIP).zip(logits.chunks_mut(STRIP * outputs)) {
         for (output, w) in coefficients.iter().enumerate() {
             let mut z = [0.0; STRIP];
-            for &(feature, values) in columns {
-                let w = w[feature];
-                if let Some(x) = values[top..].first_chunk::<STRIP>() {
+            if logits.len() == STRIP * outputs {
+                // The sums of a whole strip stay in registers.
+                for &(feature, values) in columns {
+                    let (x, w) = (&values[top..top + STRIP], w[feature]);
                     z = std::array::from_fn(|i| z[i] + x[i] * w);
-                    continue;
                 }
-                for (z, x) in z.iter_mut().zip(&values[top..]) {
-                    *z += x * w;
+            } else {
+                for &(feature, values) in columns {
+                    for (z, x) in z.iter_mut().zip(&values[top..]) {
+                        *z += x * w[feature];
+                    }
                 }
             }
             for (row, z) in logits.chunks_mut(outputs).zip(z) {
