@@ -156,6 +156,19 @@ def test_ten_thousand_levels(check):
     check(wlogit.LogisticRegression().fit(train, rng.random(len(train)) < 0.3), table)
 
 
+@pytest.mark.parametrize("terms", ["shop", "C(code)", "shop:C(half)", "shop:x"])
+def test_sqlite_finds_levels_by_an_index(terms):
+    rows = np.arange(2_000)
+    table = pd.DataFrame({"code": rows % 200, "half": rows // 1_000, "x": rows % 7 / 2, "y": rows % 3 == 0})
+    table["shop"] = "shop " + table.code.astype(str)
+    query = wlogit.LogisticRegression(formula=f"y ~ {terms}").fit(table).to_sql("sqlite", "t")
+    connection = sqlite3.connect(":memory:")
+    table.to_sql("t", connection)
+    steps = [step[3] for step in connection.execute(f"EXPLAIN QUERY PLAN {query}")]
+    assert any(step.startswith("SEARCH wlogit_table") for step in steps)
+    assert not any(step.startswith("SCAN wlogit_table") for step in steps)
+
+
 @pytest.mark.skipif("WLOGIT_TEST_DATA" not in os.environ, reason="WLOGIT_TEST_DATA is not set")
 @pytest.mark.parametrize(("name", "target"), [("titanic.csv", "Survived"), ("Telco-Customer-Churn.csv", "Contract")])
 def test_real_tables(check, name, target):

@@ -122,6 +122,8 @@ impl Query {
         };
         let rows = Vec::from_iter(keys.iter().enumerate().map(row)).join(",\n  ");
         self.tables.push(format!("{table}(level, {}) AS (VALUES\n  {rows})", names.join(", ")));
+        // SQLite indexes the table only for a key without an affinity, and a plus takes a cast's away.
+        let key = if dialect == SqlDialect::Sqlite { format!("+({key})") } else { key.to_owned() };
         self.joins.push(format!("LEFT JOIN {table} ON {table}.level = {key}"));
         names.iter().map(|name| dialect.double(&format!("coalesce({table}.{name}, {otherwise})"))).collect()
     }
