@@ -14,7 +14,7 @@ def numbers(cells, date_format):
     if date_format:
         is_day_first = date_format.startswith("%d")
         dates = pd.to_datetime(cells, format="mixed", dayfirst=is_day_first, errors="coerce", utc=True)
-        return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+        return (dates.dt.tz_localize(None).to_numpy() - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     plain = cells.str.replace(r"[$£€,%]", "", regex=True).str.replace(r"^(.+)-$|^\((.+)\)$", r"-\1\2", regex=True)
     values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
     return np.where(cells.str.endswith("%"), values / 100, values)
@@ -31,7 +31,7 @@ def levels(cells, names):
 def rebuild(path, target, model):
     """The matrix with a column of ones first, and each row's class."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns=str.strip)
-    table = table.apply(lambda cells: cells.str.replace("\xa0", " ").str.strip())
+    table = table.apply(lambda cells: cells.str.replace("\xa0", " ").str.strip().str.rstrip("\x1a"))
     classes = pd.Index(model["classes"])
     y = classes.get_indexer(table[target.strip()])
     if len(classes) == 2:
